@@ -1,0 +1,36 @@
+"""Agents that answer from your own knowledge, on time and with evidence."""
+
+from typing import TYPE_CHECKING
+
+from agentkit.runtime.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from agentkit.agent import Agent as Agent
+    from agentkit.agent import Result as Result
+    from agentkit.errors import AgentKitError as AgentKitError
+    from agentkit.knowledge.base import KnowledgeBase as KnowledgeBase
+    from agentkit.knowledge.evidence import Evidence as Evidence
+    from agentkit.knowledge.records import Answer as Answer
+    from agentkit.knowledge.records import Document as Document
+    from agentkit.knowledge.records import Entity as Entity
+    from agentkit.knowledge.records import Fact as Fact
+    from agentkit.knowledge.records import Literal as Literal
+    from agentkit.knowledge.records import Passage as Passage
+    from agentkit.tools import tool as tool
+
+_HOMES = {
+    "Agent": "agent",
+    "AgentKitError": "errors",
+    "Answer": "knowledge.records",
+    "Document": "knowledge.records",
+    "Entity": "knowledge.records",
+    "Evidence": "knowledge.evidence",
+    "Fact": "knowledge.records",
+    "KnowledgeBase": "knowledge.base",
+    "Literal": "knowledge.records",
+    "Passage": "knowledge.records",
+    "Result": "agent",
+    "tool": "tools",
+}
+__all__ = list(_HOMES)
+__getattr__ = lazy_exports(__name__, _HOMES)

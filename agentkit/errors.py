@@ -1,0 +1,38 @@
+"""Every error that agentkit raises on purpose.
+
+AgentKitError
+├── InputError          a file, question, argument or setting that cannot be used
+├── StoreError          a knowledge base that cannot be opened, read or written
+├── ModelError          a language model or encoder that failed
+├── MissingExtraError   an optional dependency that is not installed
+└── DeadlineError       time ran out; retrievals and runs catch it and return what they hold
+"""
+
+
+class AgentKitError(Exception):
+    """The root of every error that agentkit raises on purpose."""
+
+
+class InputError(AgentKitError, ValueError):
+    """A file, question, argument or setting cannot be used."""
+
+
+class StoreError(AgentKitError):
+    """A knowledge base cannot be opened, read or written."""
+
+
+class ModelError(AgentKitError):
+    """A language model or an encoder failed."""
+
+
+class MissingExtraError(AgentKitError, ImportError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, purpose: str, extra: str) -> None:
+        super().__init__(
+            f"{purpose} needs the '{extra}' extra. In a clone of agentkit, run: pip install \".[{extra}]\""
+        )
+
+
+class DeadlineError(AgentKitError):
+    """Time ran out."""

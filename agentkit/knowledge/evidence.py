@@ -1,0 +1,84 @@
+"""What a retrieval returns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from agentkit.knowledge import rendering
+from agentkit.knowledge.records import Answer, Fact, Passage
+from agentkit.knowledge.values import fact_from_json, fact_to_json
+from agentkit.runtime.timers import Timings
+
+Tier = Literal["full", "subgraph", "schema"]
+
+
+@dataclass(slots=True, repr=False)
+class Evidence:
+    """What the knowledge says about one question.
+
+    Attributes:
+        tier: The highest tier that finished.
+        answers: The whole result of the best reading of the question, best first.
+        confident: Whether that reading explains the whole request and is far ahead of the others.
+        facts: Ranked facts, from other likely readings too.
+        passages: Ranked passages.
+        summary: The types and relations that the question touches, when there is nothing better.
+        truncated: Whether the best reading was cut at a hub, so that answers may be missing.
+        timings: Seconds by stage.
+    """
+
+    tier: Tier = "full"
+    answers: list[Answer] = field(default_factory=list)
+    confident: bool = False
+    facts: list[Fact] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)
+    summary: str = ""
+    truncated: bool = False
+    timings: Timings = field(default_factory=Timings, compare=False)
+
+    def render(self, max_tokens: int = 1000, count_tokens: Callable[[str], int] | None = None) -> str:
+        """Give the best of the evidence as prompt text, each line under an id that can be cited.
+
+        Tokens are estimated on the high side, unless a model's own `count_tokens` is given.
+        """
+        count = count_tokens or rendering.estimate_tokens
+        return rendering.render(self.facts, self.passages, self.summary, self.truncated, max_tokens, count)
+
+    def citations(self) -> dict[str, list[Fact] | Passage]:
+        """Map each id in the rendered text to what it stands for. Ids do not depend on the budget."""
+        return rendering.citations(self.facts, self.passages)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the evidence as JSON data."""
+        return {
+            "tier": self.tier,
+            "answers": [a._asdict() | {"facts": list(map(fact_to_json, a.facts))} for a in self.answers],
+            "confident": self.confident,
+            "facts": list(map(fact_to_json, self.facts)),
+            "passages": [passage._asdict() for passage in self.passages],
+            "summary": self.summary,
+            "truncated": self.truncated,
+            "timings": dict(self.timings),
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Undo `to_dict`."""
+        decoded = {
+            "answers": [
+                Answer(**a | {"facts": tuple(map(fact_from_json, a["facts"]))}) for a in data["answers"]
+            ],
+            "facts": list(map(fact_from_json, data["facts"])),
+            "passages": [Passage(**passage) for passage in data["passages"]],
+            "timings": Timings(data["timings"]),
+        }
+        return cls(**{**data, **decoded})
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def __repr__(self) -> str:
+        return (
+            f"Evidence(tier={self.tier!r}, confident={self.confident}, {len(self.answers)} answers, "
+            f"{len(self.facts)} facts, {len(self.passages)} passages)"
+        )

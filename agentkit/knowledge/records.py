@@ -1,0 +1,102 @@
+"""The plain records that go into a knowledge base and come out of it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self
+
+
+class Entity(str):
+    """A name with an identity. Entities with the same `id` are one, and namesakes stay apart.
+
+    It is a string, its name. Without an `id` the name is the identity, as for a plain string.
+    """
+
+    id: str | None = None
+    type: str | None = None
+    aliases: tuple[str, ...] = ()
+
+    def __new__(
+        cls, name: str, id: str | int | None = None, type: str | None = None, aliases: Iterable[str] = ()
+    ) -> Self:
+        self = super().__new__(cls, name)
+        self.id = None if id is None else str(id)
+        self.type = type
+        self.aliases = (aliases,) if isinstance(aliases, str) else tuple(aliases)
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return str.__eq__(self, other) is True and (not isinstance(other, Entity) or self.id == other.id)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+    def __repr__(self) -> str:
+        return f"Entity({str(self)!r}, id={self.id!r})"
+
+
+class Literal(str):
+    """Text that is a value and names nothing, with an optional language tag or datatype."""
+
+    language: str | None = None
+    datatype: str | None = None
+
+    def __new__(cls, text: str, language: str | None = None, datatype: str | None = None) -> Self:
+        self = super().__new__(cls, text)
+        self.language = language
+        self.datatype = datatype
+        return self
+
+
+Value = str | int | float | bool | Decimal | date | datetime | time
+
+
+class Fact(NamedTuple):
+    """One stated edge. Facts that differ only in their properties are parallel edges."""
+
+    subject: str
+    relation: str
+    object: Value
+    properties: Mapping[str, Any] = MappingProxyType({})
+    sources: tuple[str, ...] = ()
+
+    def __hash__(self) -> int:
+        return hash(self[:3])
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.relation} {self.object}"
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A text to search. Adding it replaces the document with the same id in the same source."""
+
+    id: str
+    text: str
+    title: str = ""
+
+
+class Passage(NamedTuple):
+    """A part of a document that bears on the question."""
+
+    document: str
+    text: str
+    source: str
+    score: float
+    title: str = ""
+
+
+class Answer(NamedTuple):
+    """One answer, with the path of facts that leads to it."""
+
+    text: str
+    confidence: float
+    facts: tuple[Fact, ...] = ()
+    predicted: bool = False
+
+    def __str__(self) -> str:
+        return self.text

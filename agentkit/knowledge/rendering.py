@@ -1,0 +1,131 @@
+"""Evidence as compact prompt text within a token budget.
+
+    [1] Heat directed_by: Michael Mann
+    [2] Thief; Collateral directed_by: Michael Mann
+    [p1] Refunds: Tickets are refunded up to an hour before the showing.
+
+Facts that share a subject and relation, or a relation and object, share a line. Whatever does not fit
+is cut from the end of the ranking, so ids are the same under every budget.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from agentkit.errors import InputError
+from agentkit.knowledge.records import Entity, Fact, Passage
+
+MORE = "(more not shown)"
+
+# About one match for each token that SmolLM2's small vocabulary needs, which few tokenizers exceed.
+_PIECE = re.compile(rb" ?[A-Z][a-z]{0,2}(?![A-Z])| ?[a-z]{1,4}(?![0-9])| ?[^\w\s\x80-\xff]|[\s\S]")
+_UNSAFE = re.compile(r'[;\x00-\x1f\x85\u2028\u2029]|^["\[]')
+
+
+def estimate_tokens(text: str) -> int:
+    """Estimate a text's tokens on the high side, with no tokenizer."""
+    return len(_PIECE.findall(text.encode(errors="replace")))
+
+
+def render(
+    facts: Sequence[Fact],
+    passages: Sequence[Passage],
+    summary: str,
+    truncated: bool,
+    max_tokens: int,
+    count: Callable[[str], int],
+) -> str:
+    """Give as much as fits. Facts and passages each get half of the budget, and what the other leaves."""
+    if not isinstance(max_tokens, int) or max_tokens < 0:
+        raise InputError(f"max_tokens must be a whole number, 0 or more, not {max_tokens!r}.")
+    quoted = [
+        f"[p{number}] " + " ".join((f"{p.title}: {p.text}" if p.title else p.text).split())
+        for number, p in enumerate(passages, 1)
+    ]
+    budget = max_tokens - count(MORE)
+    if budget < 0:
+        return ""
+    reserved = min(budget // 2, sum(count(line) + 1 for line in quoted))
+    lines, spent, whole = _fact_lines(facts, budget - reserved, count)
+    for line in [*quoted, *summary.splitlines()]:
+        if (cost := count(line) + 1) > budget - spent:
+            lines += _opening(line, budget - spent - 1, count)
+            whole = False
+            break
+        lines.append(line)
+        spent += cost
+    return "\n".join(lines if whole and not truncated else [*lines, MORE])
+
+
+def citations(facts: Sequence[Fact], passages: Sequence[Passage]) -> dict[str, list[Fact] | Passage]:
+    """Map each line's id to its facts or its passage."""
+    lines: dict[str, list[Fact]] = {}
+    for number, _, fact in _numbered(facts):
+        lines.setdefault(str(number), []).append(fact)
+    return {**lines, **{f"p{number}": passage for number, passage in enumerate(passages, 1)}}
+
+
+def _numbered(facts: Sequence[Fact]) -> Iterator[tuple[int, bool, Fact]]:
+    """Give each fact its line's number, and whether that line lists subjects."""
+    by_subject = Counter(fact[:2] for fact in facts)
+    by_object = Counter(fact[1:3] for fact in facts)
+    numbers: dict[object, int] = {}
+    for fact in facts:
+        lists_subjects = not fact.properties and by_object[fact[1:3]] > by_subject[fact[:2]]
+        key = (fact[1:3], type(fact.object)) if lists_subjects else fact[:2]
+        yield numbers.setdefault(key, len(numbers) + 1), lists_subjects, fact
+
+
+def _fact_lines(
+    facts: Sequence[Fact], budget: int, count: Callable[[str], int]
+) -> tuple[list[str], int, bool]:
+    identities = Counter(str(end) for end in {e for f in facts for e in f[:3:2] if isinstance(e, Entity)})
+
+    def show(value: object) -> str:
+        text = str(value)
+        if isinstance(value, Entity) and identities[text] > 1:
+            text = f"{text} ({value.id})"
+        # Quoting keeps a name from passing for two names, or for a line of its own.
+        if text.isprintable() and not _UNSAFE.search(text):
+            return text
+        return json.dumps(text, ensure_ascii=not text.isprintable())
+
+    lines: dict[int, tuple[list[str], str, list[str]]] = {}
+    spent, whole = 0, True
+    for number, lists_subjects, fact in _numbered(facts):
+        subject, target = show(fact.subject), show(fact.object)
+        if fact.properties:
+            target += " (" + ", ".join(f"{show(k)} {show(v)}" for k, v in fact.properties.items()) + ")"
+        line = lines.get(number)
+        if line:
+            cost = count(f"; {subject if lists_subjects else target}")
+        else:
+            cost = count(f"[{number}] {subject} {show(fact.relation)}: {target}") + 1
+        if spent + cost > budget:
+            whole = False
+            break
+        spent += cost
+        if not line:
+            lines[number] = ([subject], show(fact.relation), [target])
+        elif lists_subjects:
+            line[0].append(subject)
+        else:
+            line[2].append(target)
+    text = [
+        f"[{n}] {'; '.join(left)} {relation}: {'; '.join(right)}"
+        for n, (left, relation, right) in lines.items()
+    ]
+    return text, spent, whole
+
+
+def _opening(line: str, budget: int, count: Callable[[str], int]) -> list[str]:
+    """Give the longest start of a line that fits, if it is long enough to say anything."""
+    low, high = 0, len(line)
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if count(line[:middle] + "…") <= budget else (low, middle - 1)
+    start = line[:low]
+    if " " in start[-20:]:
+        start = start.rpartition(" ")[0]  # Half of a number would be another number.
+    return [start + "…"] if len(start) >= 40 else []

@@ -1,0 +1,1 @@
+"""What every layer shares at run time: deadlines, timers and worker threads."""
