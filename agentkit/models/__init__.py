@@ -1,0 +1,23 @@
+"""Language models behind one small protocol."""
+
+from typing import TYPE_CHECKING
+
+from agentkit.runtime.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from agentkit.models.local import LocalModel as LocalModel
+    from agentkit.models.openai import OpenAIModel as OpenAIModel
+    from agentkit.models.protocol import Message as Message
+    from agentkit.models.protocol import Model as Model
+    from agentkit.models.protocol import Reply as Reply
+    from agentkit.models.protocol import ToolCall as ToolCall
+    from agentkit.models.protocol import ToolSpec as ToolSpec
+    from agentkit.models.protocol import Usage as Usage
+
+_HOMES = {
+    "LocalModel": "local",
+    "OpenAIModel": "openai",
+    **dict.fromkeys(["Message", "Model", "Reply", "ToolCall", "ToolSpec", "Usage"], "protocol"),
+}
+__all__ = list(_HOMES)
+__getattr__ = lazy_exports(__name__, _HOMES)
