@@ -1,0 +1,191 @@
+"""The one loop that carries out what a planner asks for.
+
+It does no I/O either: it yields `Work` for a sync or an async driver to do, and a `Step` when one ends.
+"""
+
+from collections.abc import Collection, Generator, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from time import perf_counter
+from typing import Any, Protocol, TypeVar
+
+from agentkit.errors import DeadlineError, InputError, ModelError
+from agentkit.knowledge.evidence import Evidence
+from agentkit.models.protocol import Message, Model, Reply, ToolCall, Usage
+from agentkit.planners.answers import unfinished
+from agentkit.planners.prompting import search_result
+from agentkit.planners.protocol import AskModel, CallTools, Outcome, Plan, Retrieve
+from agentkit.result import Result, Step
+from agentkit.runtime.deadline import Deadline
+from agentkit.runtime.timers import Timings
+from agentkit.runtime.work import Work
+from agentkit.tools.function import Tool
+from agentkit.tools.observation import Observation, observe, observe_failure
+from agentkit.tools.search import SEARCH, read_question
+
+T = TypeVar("T")
+Doing = Generator[Work | Step, None, T]
+
+_NEVER = Deadline()
+_GRACE = 0.01  # Seconds for a source that stops at the deadline to hand over: two of Python's thread slices.
+
+
+class Knowledge(Protocol):
+    """A source of evidence. If it also has an `async def aretrieve`, async runs use that."""
+
+    def retrieve(self, question: str, *, deadline: float | None, sources: Any) -> Evidence:
+        """Give the best evidence that `deadline` seconds allow, from the named `sources` if any."""
+
+
+@dataclass(slots=True)
+class Loop:
+    """All the state of one run."""
+
+    model: Model | None
+    knowledge: Knowledge | None
+    tools: Mapping[str, Tool[..., Any]]
+    requests_left: int
+    deadline: Deadline
+    sources: Collection[str] | None
+    _evidence: Evidence | None = None
+    _steps: list[Step] = field(default_factory=list)
+    _timings: Timings = field(default_factory=Timings)
+    _input_tokens: int = 0
+    _output_tokens: int = 0
+
+    def carry_out(self, plan: Plan) -> Iterator[Work | Step | Result]:
+        """Follow a plan to its end, or to a limit. The last item is the Result."""
+        with self._timings.stage("run"):
+            try:
+                outcome = yield from self._follow(plan)
+            except DeadlineError:
+                outcome = unfinished(self._held, "deadline")
+            finally:
+                plan.close()
+        usage = Usage(self._input_tokens, self._output_tokens)
+        yield Result(outcome.answer, outcome.stop_reason, self._held, self._steps, self._timings, usage)
+
+    @property
+    def _held(self) -> Evidence:
+        return self._evidence or Evidence()
+
+    def _follow(self, plan: Plan) -> Doing[Outcome]:
+        response: Any = None
+        while True:
+            try:
+                request = plan.send(response)
+            except StopIteration as end:
+                return self._conclude(end.value)
+            match request:
+                case AskModel() if self.requests_left == 0:
+                    return unfinished(self._held, "step_limit")
+                case AskModel():
+                    response = yield from self._record(Step("model", request), self._ask(request))
+                case CallTools():
+                    response = []
+                    for call in request.calls:
+                        seen = yield from self._record(Step("tool", call), self._call(call))
+                        response.append(Message("tool", seen.text, call_id=call.id))
+                case Retrieve() if self.knowledge is None:
+                    response = Evidence()
+                case Retrieve():
+                    response = yield from self._record(Step("retrieve", request), self._retrieve(request))
+                case _:
+                    raise InputError(
+                        f"A planner yields Retrieve, AskModel or CallTools, not {request!r:.60}."
+                    )
+
+    def _conclude(self, outcome: object) -> Outcome:
+        if isinstance(outcome, str):
+            return Outcome(outcome)
+        if not isinstance(outcome, Outcome):
+            raise InputError(f"A planner returns text or an Outcome, not {outcome!r:.60}.")
+        if outcome.stop_reason == "unknown" and self.deadline.timeout is not None:
+            # Retrieval gives up early when no tier fits the time left.
+            hurried = self.deadline.left == 0 or self._held.tier == "schema"
+            return unfinished(self._held, "deadline") if hurried else outcome
+        return outcome
+
+    def _record(self, step: Step, doing: Doing[Any]) -> Doing[Any]:
+        """Journal a step, and announce it when it ends."""
+        if self._steps or step.kind != "retrieve":  # Even with no time, a first retrieval gives a summary.
+            self.deadline.check()
+        self._steps.append(step)
+        start = perf_counter()
+        try:
+            step.result = yield from doing
+        except DeadlineError:
+            step.result = None
+        step.seconds = perf_counter() - start
+        yield step
+        if step.result is None:
+            raise DeadlineError("The deadline passed.")
+        return step.result
+
+    def _retrieve(self, request: Retrieve) -> Doing[Evidence]:
+        # Our own knowledge works in bounded steps, so it needs no thread to keep a deadline.
+        ours = type(self.knowledge).__module__.startswith("agentkit.")
+        limit = _NEVER if ours else Deadline(self.deadline.left + _GRACE)
+        with self._timings.stage("retrieve"):
+            yield (
+                work := self._work(limit, self.knowledge, "retrieve", request.question, sources=self.sources)
+            )
+            found = work.result()
+            if not isinstance(found, Evidence):
+                raise InputError(f"The knowledge's retrieve must return Evidence, not {found!r:.60}.")
+            self._timings.include(found.timings)
+        self._evidence = _joined(self._evidence, found) if self._evidence else found
+        return found
+
+    def _ask(self, request: AskModel) -> Doing[Reply]:
+        if self.model is None:
+            raise InputError('This planner needs a model. Give one, as in Agent("local", ...).')
+        self.requests_left -= 1
+        with self._timings.stage("model"):
+            yield (work := self._work(self.deadline, self.model, "complete", request.messages, request.tools))
+        if not isinstance(reply := work.result(), Reply):
+            raise ModelError(f"The model's complete must return a Reply, not {reply!r:.60}.")
+        self._input_tokens += reply.usage.input_tokens
+        self._output_tokens += reply.usage.output_tokens
+        return reply
+
+    def _call(self, call: ToolCall) -> Doing[Observation]:
+        searching = call.name == SEARCH.name and self.knowledge is not None
+        try:
+            return observe((yield from self._search(call) if searching else self._run_tool(call)))
+        except Exception as error:
+            if isinstance(error, DeadlineError):
+                self.deadline.check()  # Only the run's own deadline ends the run.
+            return observe_failure(error)
+
+    def _search(self, call: ToolCall) -> Doing[str]:
+        request, before = Retrieve(read_question(call.arguments)), self._held
+        with self._timings.stage("tools"), self._timings.stage(call.name):
+            found = yield from self._retrieve(request)
+        return search_result(found, is_new=self._held != before)
+
+    def _run_tool(self, call: ToolCall) -> Doing[Any]:
+        if (tool := self.tools.get(call.name)) is None:
+            names = ", ".join([*self.tools, *[SEARCH.name] * (self.knowledge is not None)]) or "none"
+            raise InputError(f"There is no tool named {call.name!r:.80}. The tools are: {names}.")
+        bound = tool.bind(call.arguments)
+        with self._timings.stage("tools"), self._timings.stage(call.name):
+            yield (work := Work(self.deadline, bound, bound if tool.is_async else None))
+        return work.result()
+
+    def _work(self, limit: Deadline, target: object, method: str, *args: Any, **kwargs: Any) -> Work:
+        """Describe a call to a method that takes the time left, and may have an async twin."""
+        kwargs["deadline"] = self.deadline.timeout
+        twin = getattr(target, f"a{method}", None)
+        call = partial(getattr(target, method), *args, **kwargs)
+        return Work(limit, call, twin and partial(twin, *args, **kwargs))
+
+
+def _joined(first: Evidence, later: Evidence) -> Evidence:
+    """Keep the first's answers, since a later search answers another question."""
+    quoted = {passage[:3] for passage in first.passages}  # A passage's score depends on the question.
+    return replace(
+        first,
+        facts=list(dict.fromkeys([*first.facts, *later.facts])),
+        passages=[*first.passages, *(p for p in later.passages if p[:3] not in quoted)],
+    )

@@ -1,0 +1,56 @@
+"""Putting a run's end into words."""
+
+import re
+
+from agentkit.knowledge.evidence import Evidence
+from agentkit.models.protocol import Reply
+from agentkit.planners.protocol import Outcome, StopReason
+
+_ADMISSIONS = {
+    "unknown": "I do not know.",
+    "deadline": "I ran out of time.",
+    "step_limit": "I reached the step limit.",
+}
+_DOES_NOT_KNOW = re.compile(r"I (do not|don['’]t) know\b")
+_GUESSES = 10  # An unsettled reading of a hub can have thousands of answers.
+
+
+def from_evidence(evidence: Evidence, otherwise: StopReason) -> Outcome:
+    """Give the evidence's answer if it is confident. If not, admit why there is none."""
+    if evidence.confident and evidence.answers:
+        return Outcome(_listed(evidence, len(evidence.answers)))
+    return unfinished(evidence, otherwise)
+
+
+def from_reply(reply: Reply, evidence: Evidence) -> Outcome:
+    """Give a model's last words."""
+    text = reply.text.strip()
+    if reply.truncated:
+        return Outcome(f"{text}… (cut at the model's token limit)", "token_limit")
+    if not text:
+        return unfinished(evidence, "unknown")
+    return Outcome(text, "unknown" if _DOES_NOT_KNOW.match(text) else "answered")
+
+
+def unfinished(evidence: Evidence, reason: StopReason) -> Outcome:
+    """Say why the run stopped, and add the best that the evidence holds, marked for what it is."""
+    if evidence.answers and evidence.confident:
+        best = f"The knowledge says: {_listed(evidence, len(evidence.answers))}"
+    elif evidence.answers:
+        best = f"Not settled, but the closest reading gives: {_listed(evidence, _GUESSES)}"
+    elif evidence.passages:
+        passage = evidence.passages[0]
+        best = f"Not settled, but the closest passage ({passage.document}) says: {passage.text}"
+    elif evidence.summary and reason == "deadline":
+        best = f"The knowledge covers:\n{evidence.summary}"
+    else:
+        best = ""
+    return Outcome(f"{_ADMISSIONS[reason]} {best}".rstrip(), reason)
+
+
+def _listed(evidence: Evidence, most: int) -> str:
+    text = "; ".join(a.text + " (predicted)" * a.predicted for a in evidence.answers[:most])
+    if evidence.truncated:
+        return f"{text} (the search was cut short, so there may be more)"
+    hidden = len(evidence.answers) - most
+    return f"{text} (and {hidden} more)" if hidden > 0 else text

@@ -1,0 +1,35 @@
+"""The planners that come with agentkit."""
+
+from agentkit.knowledge.evidence import Evidence
+from agentkit.models.protocol import Message, Reply
+from agentkit.planners import prompting
+from agentkit.planners.answers import from_evidence, from_reply
+from agentkit.planners.protocol import AskModel, CallTools, Plan, Retrieve, Run
+
+
+def direct(run: Run) -> Plan:
+    """Answer from the knowledge alone, or say that it does not settle the question."""
+    return from_evidence((yield Retrieve(run.question)), "unknown")
+
+
+def react(run: Run) -> Plan:
+    """Retrieve, then alternate thought and action until the model answers (Yao et al., 2023)."""
+    return (yield from _reason(run, (yield Retrieve(run.question))))
+
+
+def auto(run: Run) -> Plan:
+    """ReAct, unless the graph explains the whole request and there are no instructions to follow."""
+    evidence: Evidence = yield Retrieve(run.question)
+    if evidence.confident and evidence.answers and not run.instructions:
+        return from_evidence(evidence, "unknown")
+    return (yield from _reason(run, evidence))
+
+
+def _reason(run: Run, evidence: Evidence) -> Plan:
+    messages = prompting.opening(run, evidence)
+    reply: Reply
+    while (reply := (yield AskModel(messages, run.tools))).calls:
+        # Arguments that were cut can still be valid, so none of a cut reply's calls may run.
+        results = prompting.cut_off(reply.calls) if reply.truncated else (yield CallTools(reply.calls))
+        messages = (*messages, Message("assistant", reply.text, reply.calls), *results)
+    return from_reply(reply, evidence)

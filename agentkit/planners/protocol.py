@@ -1,0 +1,53 @@
+"""What a planner is given, what it may ask for, and what it returns."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from agentkit.models.protocol import Message, ToolCall, ToolSpec
+
+StopReason = Literal["answered", "unknown", "deadline", "step_limit", "token_limit"]
+
+
+@dataclass(slots=True)
+class Run:
+    """The task, and what the agent has for it."""
+
+    question: str
+    instructions: str | None
+    tools: Sequence[ToolSpec]
+    has_knowledge: bool
+
+
+@dataclass(slots=True)
+class Retrieve:
+    """Answered with `Evidence`, which is empty if the agent has no knowledge."""
+
+    question: str
+
+
+@dataclass(slots=True)
+class AskModel:
+    """Answered with a `Reply`."""
+
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+
+
+@dataclass(slots=True)
+class CallTools:
+    """Answered with a list that holds a tool `Message` for each call, failed or not."""
+
+    calls: Sequence[ToolCall]
+
+
+@dataclass(slots=True)
+class Outcome:
+    """How a plan ends. A plain string stands for an answered one."""
+
+    answer: str
+    stop_reason: StopReason = "answered"
+
+
+Plan = Generator[Retrieve | AskModel | CallTools, Any, Outcome | str]
+Planner = Callable[[Run], Plan]

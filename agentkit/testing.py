@@ -1,0 +1,44 @@
+"""Testing agents with no real model."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from agentkit.errors import ModelError
+from agentkit.models.protocol import Message, Reply, ToolCall, ToolSpec
+
+__all__ = ["ScriptedModel", "ToolCall"]
+
+
+class ScriptedModel:
+    """Gives the replies of a script in turn, from the start in every run.
+
+    An entry is an answer's text, a `ToolCall`, a list of calls to make together, or a whole `Reply`.
+    The place in the script is read off the conversation, so concurrent runs can share one model.
+    """
+
+    def __init__(self, script: Iterable[str | ToolCall | Sequence[ToolCall] | Reply]) -> None:
+        self._replies = [_reply(entry, turn) for turn, entry in enumerate(script)]
+
+    def complete(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec] = (), *, deadline: float | None = None
+    ) -> Reply:
+        """Give the reply that follows those in `messages`."""
+        turn = sum(message.role == "assistant" for message in messages)
+        if turn >= len(self._replies):
+            raise ModelError(f"The script has no reply number {turn + 1}. End it with an answer's text.")
+        return self._replies[turn]
+
+    async def acomplete(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec] = (), *, deadline: float | None = None
+    ) -> Reply:
+        """The same, for async runs."""
+        return self.complete(messages, tools)
+
+
+def _reply(entry: str | ToolCall | Sequence[ToolCall] | Reply, turn: int) -> Reply:
+    if isinstance(entry, str):
+        return Reply(entry)
+    if isinstance(entry, Reply):
+        return entry
+    calls = [entry] if isinstance(entry, ToolCall) else entry
+    return Reply(calls=tuple(replace(c, id=c.id or f"call_{turn}_{n}") for n, c in enumerate(calls)))
