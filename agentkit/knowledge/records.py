@@ -15,15 +15,19 @@ class Entity(str):
     """
 
     id: str | None = None
-    type: str | None = None
+    types: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
 
     def __new__(
-        cls, name: str, id: str | int | None = None, type: str | None = None, aliases: Iterable[str] = ()
+        cls,
+        name: str,
+        id: str | int | None = None,
+        types: str | Iterable[str] = (),
+        aliases: str | Iterable[str] = (),
     ) -> Self:
         self = super().__new__(cls, name)
         self.id = None if id is None else str(id)
-        self.type = type
+        self.types = (types,) if isinstance(types, str) else tuple(types)
         self.aliases = (aliases,) if isinstance(aliases, str) else tuple(aliases)
         return self
 
@@ -58,7 +62,7 @@ Value = str | int | float | bool | Decimal | date | datetime | time
 class Fact(NamedTuple):
     """One stated edge. Facts that differ only in their properties are parallel edges."""
 
-    subject: str
+    subject: Value
     relation: str
     object: Value
     properties: Mapping[str, Any] = MappingProxyType({})
@@ -88,6 +92,7 @@ class Passage(NamedTuple):
     source: str
     score: float
     title: str = ""
+    start: int = 0  # Where the text begins in its document, in characters.
 
 
 class Answer(NamedTuple):

@@ -70,7 +70,8 @@ def to_json(value: object) -> Any:
         plain = {str(key): to_json(item) for key, item in value.items()}
         return {"@kind": "map", "@value": list(map(list, plain.items()))} if "@kind" in plain else plain
     if isinstance(value, Entity):
-        return {"@kind": "entity", "@value": str(value), "id": value.id, "type": value.type}
+        labels = {"id": value.id, "types": list(value.types), "aliases": list(value.aliases)}
+        return {"@kind": "entity", "@value": str(value), **labels}
     kind, text = encode(value)
     if kind in (NAME, "int", "bool") or (kind == "float" and math.isfinite(float(text))):
         return decode(kind, text)
@@ -85,7 +86,7 @@ def from_json(data: Any) -> Any:
         case {"@kind": "map", "@value": pairs}:
             return {key: from_json(item) for key, item in pairs}
         case {"@kind": "entity", "@value": name}:
-            return Entity(name, data["id"], data["type"])
+            return Entity(name, data["id"], data["types"], data["aliases"])
         case {"@kind": kind, "@value": text}:
             return decode(kind, text)
         case dict():
@@ -112,4 +113,4 @@ def fact_to_json(fact: Fact) -> dict[str, Any]:
 
 def fact_from_json(data: Mapping[str, Any]) -> Fact:
     """Undo `fact_to_json`."""
-    return Fact(**{key: from_json(item) for key, item in data.items()} | {"sources": tuple(data["sources"])})
+    return Fact._make([*(from_json(data[field]) for field in Fact._fields[:-1]), tuple(data["sources"])])

@@ -1,0 +1,24 @@
+"""Arguments and output that the commands share."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Location = Annotated[Path, typer.Argument(metavar="KB", help="The knowledge base's folder.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Sources = Annotated[list[str] | None, typer.Option("--source", help="See only this source. May be repeated.")]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def show(text: object) -> None:
+    """Print text that may hold users' data, which must not steer the terminal."""
+    print(_CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", str(text)))
+
+
+def show_json(data: Any) -> None:
+    """Print one line of JSON."""
+    print(json.dumps(data))

@@ -1,0 +1,185 @@
+"""KnowledgeBase, the front of everything in this package."""
+
+import asyncio
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from agentkit.errors import DeadlineError, InputError
+from agentkit.knowledge import removal
+from agentkit.knowledge.embedding import Choice, Embedding
+from agentkit.knowledge.evidence import Evidence, Tier
+from agentkit.knowledge.graph.decoding import all_entities, all_facts
+from agentkit.knowledge.graph.schema import Schema
+from agentkit.knowledge.graph.view import Graph
+from agentkit.knowledge.ingest import Ingest
+from agentkit.knowledge.live.replica import Replica
+from agentkit.knowledge.records import Entity, Fact
+from agentkit.knowledge.report import Report
+from agentkit.knowledge.retrieval import question as questions
+from agentkit.knowledge.retrieval.tiers import POOL, Retriever
+from agentkit.knowledge.search.encoder import Encoder
+from agentkit.runtime.deadline import Deadline
+from agentkit.runtime.timers import Timings
+
+Sources = str | Iterable[str] | None
+
+
+class KnowledgeBase:
+    """Facts and documents that answer questions in milliseconds. Safe across threads and processes.
+
+    Args:
+        location: A folder, made if its parent exists. Without one, the knowledge is kept in memory.
+        encoder: A model id or folder, an `Encoder`, or None to turn embedding off. By default, the one
+            that the knowledge base was made with.
+        create: Whether to make the knowledge base if it is not there.
+    """
+
+    def __init__(
+        self, location: str | os.PathLike[str] | None = None, encoder: Choice = ..., *, create: bool = True
+    ) -> None:
+        self._embedding = Embedding(encoder)
+        self._replica = Replica(_folder(location), create)
+        try:
+            self._retriever = Retriever(self._embedding.encoder(self._replica.snapshot.encoder))
+        except BaseException:
+            self.close()
+            raise
+
+    def add(self, data: object, source: str | None = None, *, expires: float | None = None) -> Report:
+        """Add a file, a folder, or an iterable of triples, entities and documents.
+
+        A string is always a path. Adding a file again replaces what that file gave. `source` is a label,
+        by default the file's name. With `expires`, the data stops answering after that many seconds.
+        """
+        return Ingest(self._replica, self._embedding, source, expires).add(data)
+
+    def remove(
+        self,
+        source: str | None = None,
+        facts: Iterable[object] | None = None,
+        documents: Iterable[str] | None = None,
+    ) -> int:
+        """Remove a source, or some facts or documents, and give the number of facts and passages removed.
+
+        With `source` as well, facts and documents are removed from that source only.
+        """
+        with self._replica.write() as write:
+            return removal.remove(write, source, facts, documents)
+
+    def retrieve(
+        self,
+        question: str,
+        k: int = 5,
+        deadline: float | None = None,
+        tier: Tier | None = None,
+        sources: Sources = None,
+    ) -> Evidence:
+        """Give the evidence for a question, with no language model.
+
+        Args:
+            question: In plain words.
+            k: The number of passages.
+            deadline: Seconds. The best tier that finishes in time is returned; 0 gives the schema tier.
+            tier: The highest tier to try.
+            sources: The only sources that the request can see.
+        """
+        return self._retrieve(question, k, Deadline(deadline), tier, sources)
+
+    async def aretrieve(
+        self,
+        question: str,
+        k: int = 5,
+        deadline: float | None = None,
+        tier: Tier | None = None,
+        sources: Sources = None,
+    ) -> Evidence:
+        """Do `retrieve` without blocking the event loop."""
+        return await asyncio.to_thread(self._retrieve, question, k, Deadline(deadline), tier, sources)
+
+    async def aadd(self, data: object, source: str | None = None, *, expires: float | None = None) -> Report:
+        """Do `add` without blocking the event loop."""
+        return await asyncio.to_thread(self.add, data, source, expires=expires)
+
+    async def aremove(
+        self,
+        source: str | None = None,
+        facts: Iterable[object] | None = None,
+        documents: Iterable[str] | None = None,
+    ) -> int:
+        """Do `remove` without blocking the event loop."""
+        return await asyncio.to_thread(self.remove, source, facts, documents)
+
+    def facts(self, sources: Sources = None) -> list[Fact]:
+        """Give all stated facts, oldest first."""
+        return all_facts(self._graph(sources))
+
+    def entities(self, sources: Sources = None) -> list[Entity]:
+        """Give the entities that have an id, a type or an alias."""
+        return all_entities(self._graph(sources))
+
+    def schema(self, sources: Sources = None) -> Schema:
+        """Give the types, relations and sources, with counts."""
+        return Schema.of(self._graph(sources))
+
+    def reindex(self, encoder: Encoder | str | None) -> None:
+        """Embed everything again with another encoder. Queries go on with the old one until it is done."""
+        with self._replica.write() as write:
+            self._embedding.replace(write, encoder)
+
+    def compact(self) -> None:
+        """Rebuild the indexes now, which also erases removed data from their files."""
+        with self._replica.write() as write:
+            write.rebuild = True
+
+    def close(self) -> None:
+        """Wait for writes in progress, and release the files."""
+        self._replica.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _retrieve(
+        self, question: str, k: int, deadline: Deadline, tier: Tier | None, sources: Sources
+    ) -> Evidence:
+        if not isinstance(k, int) or k < 0:
+            raise InputError(f"k must be a whole number, 0 or more, not {k!r}.")
+        text, scope, timings = questions.check(question), _scope(sources), Timings()
+        with timings.stage("retrieve"):
+            if self._replica.behind():
+                try:
+                    with timings.stage("catch up"):
+                        POOL.within(deadline, self._replica.current)
+                except DeadlineError:
+                    return Evidence("schema", timings=timings)  # The old snapshot may hold removed facts.
+            snapshot = self._replica.snapshot
+            retriever, encoder = self._retriever, self._embedding.encoder(snapshot.encoder)
+            if retriever.encoder is not encoder:
+                retriever = self._retriever = Retriever(encoder)
+            return retriever.retrieve(
+                retriever.scene(snapshot, scope), text, k, tier or "full", deadline, timings
+            )
+
+    def _graph(self, sources: Sources) -> Graph:
+        return self._replica.current().graph(_scope(sources))
+
+
+def _folder(location: str | os.PathLike[str] | None) -> Path | None:
+    if location is None:
+        return None
+    if not isinstance(location, str | os.PathLike) or not str(location) or "://" in str(location):
+        raise InputError("The location of a knowledge base must be the path of a folder, or None for memory.")
+    return Path(location).expanduser().absolute()
+
+
+def _scope(sources: Sources) -> frozenset[str] | None:
+    if sources is None:
+        return None
+    labels = list(sources) if isinstance(sources, Iterable) and not isinstance(sources, str) else [sources]
+    if not all(isinstance(label, str) for label in labels):
+        raise InputError(f"sources must be a list of source labels, not {sources!r:.80}.")
+    return frozenset(labels)

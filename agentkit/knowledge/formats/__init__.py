@@ -1,0 +1,36 @@
+"""Files in and out. A reader gives triples, entities and documents, and knows nothing of the store."""
+
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from pathlib import Path
+
+from agentkit.knowledge.formats.input import Input
+
+Reader = Callable[[Input], Iterable[object]]
+
+# By suffix, the module whose `read` takes the file. It is imported when it is first needed.
+_READERS = {
+    ".csv": "triples",
+    ".tsv": "triples",
+    ".txt": "triples",
+}
+
+
+def reader_for(path: Path) -> Reader | None:
+    """Give the reader for a file, or None if its kind is not known."""
+    module = _READERS.get(path.suffix.lower())
+    return import_module(f"{__name__}.{module}").read if module else None
+
+
+def suffixes() -> str:
+    """List the kinds of file that can be read."""
+    return ", ".join(sorted(_READERS))
+
+
+def read_object(data: object, given: Input) -> Iterable[object]:
+    """Give the items of something made in Python."""
+    if not isinstance(data, Iterable) or isinstance(data, bytes | dict):
+        raise given.error(
+            f"expected a path or a list of triples, entities and documents, not {type(data).__name__}."
+        )
+    return data

@@ -1,0 +1,1 @@
+"""The graph as arrays, and what one request may see of it."""

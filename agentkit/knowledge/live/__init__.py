@@ -1,0 +1,1 @@
+"""Immutable snapshots that follow the store."""

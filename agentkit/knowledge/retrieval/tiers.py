@@ -1,0 +1,140 @@
+"""Retrieval as an anytime computation: schema, then subgraph, then full, for as long as time allows."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from time import perf_counter
+from typing import TypeVar, get_args
+
+import numpy as np
+from cachetools import LRUCache
+
+from agentkit.errors import DeadlineError, InputError, ModelError
+from agentkit.knowledge.evidence import Evidence, Tier
+from agentkit.knowledge.live.snapshot import Snapshot
+from agentkit.knowledge.retrieval.guessing import guess
+from agentkit.knowledge.retrieval.linking import link
+from agentkit.knowledge.retrieval.passages import search_passages
+from agentkit.knowledge.retrieval.question import Question
+from agentkit.knowledge.retrieval.reader import read
+from agentkit.knowledge.retrieval.scene import Scene, Scenes
+from agentkit.knowledge.retrieval.subgraph import follow
+from agentkit.knowledge.retrieval.summary import summarise
+from agentkit.knowledge.retrieval.vocabulary import Embed
+from agentkit.knowledge.search.encoder import Encoder, embed
+from agentkit.knowledge.store.log import Array
+from agentkit.knowledge.store.terms import HAS_PASSAGE
+from agentkit.runtime.deadline import Deadline
+from agentkit.runtime.threads import DaemonPool
+from agentkit.runtime.timers import Timings
+
+T = TypeVar("T")
+
+POOL = DaemonPool(8)
+_MEMORY = 0.8  # The weight of the past in a tier's recent cost.
+_WORD_VECTORS = 4096
+
+
+class Retriever:
+    """Answers questions from snapshots, and remembers what each tier has been costing."""
+
+    def __init__(self, encoder: Encoder | None) -> None:
+        self.encoder = encoder
+        self._scenes = Scenes()
+        self._cost: dict[Tier, float] = {"subgraph": 0.0, "full": 0.0}
+        self._words: LRUCache[str, Array] = LRUCache(_WORD_VECTORS)
+        self._lock = threading.Lock()
+
+    def scene(self, snapshot: Snapshot, scope: frozenset[str] | None) -> Scene:
+        """Give what a request limited to `scope` sees."""
+        return self._scenes.of(snapshot.segments, snapshot.graph(scope))
+
+    def retrieve(
+        self, scene: Scene, text: str, k: int, highest: Tier, deadline: Deadline, timings: Timings
+    ) -> Evidence:
+        """Give the evidence of the highest tier that finishes in time."""
+        if highest not in get_args(Tier):
+            raise InputError(f"tier must be 'full', 'subgraph' or 'schema', not {highest!r}.")
+        question = Question(text)
+        tiers: list[Tier] = ["subgraph", "full"][
+            : {"schema": 0, "subgraph": 1, "full": 2 if self.encoder else 1}[highest]
+        ]  # type: ignore[assignment]
+        held = None
+        # With no deadline nothing can cut the highest tier short, so the lower one is only its fallback.
+        hurried = deadline.timeout is not None
+        for tier in tiers if hurried else tiers[::-1]:
+            if self._cost[tier] >= deadline.left:
+                self._cost[tier] *= _MEMORY  # So that a tier is tried again when the pressure has passed.
+                break
+            start = perf_counter()
+            try:
+                with timings.stage(tier):
+                    held = self._search(scene, question, k, tier, deadline, timings)
+            except DeadlineError:
+                break
+            except ModelError as error:
+                logging.getLogger("agentkit").warning("Retrieving without the encoder. %s", error)
+                continue
+            finally:
+                # One slow run, such as the first, must not rule the tier out for long.
+                spent = min(perf_counter() - start, 4 * self._cost[tier] + 0.002)
+                self._cost[tier] += (1 - _MEMORY) * (spent - self._cost[tier])
+            if not hurried:
+                break
+        held = held or Evidence("schema")
+        if not held.facts and not held.passages:
+            with timings.stage("schema"):
+                held.summary = summarise(scene, question)
+        held.timings = timings
+        return held
+
+    def _search(
+        self, scene: Scene, question: Question, k: int, tier: Tier, deadline: Deadline, timings: Timings
+    ) -> Evidence:
+        evidence, graph = Evidence(tier), scene.graph
+        full = tier == "full"
+        if scene.lexicon.profile.relations:
+            vocabulary = scene.lexicon.spelled
+            if full:
+                vocabulary = scene.lexicon.understood or _timed(
+                    timings, deadline, partial(scene.understand, self._embed_words)
+                )
+            encode: Embed = lambda texts: _timed(timings, deadline, partial(self._embed_words, texts))  # noqa: E731
+            with timings.stage("link"):
+                mentions = link(question, [segment.names for segment in scene.segments], graph, vocabulary)
+                if full and (guesses := guess(question, mentions, scene, vocabulary, encode)):
+                    mentions = sorted([*mentions, *guesses], key=lambda mention: -mention.scores[0])
+            with timings.stage("read"):
+                readings, nearby = read(
+                    question, mentions, graph, vocabulary, encode if full else None, deadline
+                )
+            with timings.stage("follow"):
+                found = follow(readings, nearby, graph, vocabulary, deadline)
+            evidence.answers, evidence.facts, evidence.confident, evidence.truncated = found
+        if k and HAS_PASSAGE in graph.counts:
+            with timings.stage("passages"):
+                deadline.check()
+                vector = _timed(timings, deadline, partial(self._embed, [question.text]))[0] if full else None
+                evidence.passages = search_passages(scene, question, vector, k)
+        return evidence
+
+    def _embed(self, texts: Sequence[str]) -> Array:
+        assert self.encoder
+        return embed(self.encoder, texts)
+
+    def _embed_words(self, words: Sequence[str]) -> Array:
+        with self._lock:
+            known = {word: self._words[word] for word in words if word in self._words}
+        if new := [word for word in dict.fromkeys(words) if word not in known]:
+            fresh = dict(zip(new, self._embed(new), strict=True))
+            known |= fresh
+            with self._lock:
+                self._words.update(fresh)
+        return np.array([known[word] for word in words])
+
+
+def _timed(timings: Timings, deadline: Deadline, function: Callable[[], T]) -> T:
+    """Call the encoder, which is foreign code and may hang."""
+    with timings.stage("encode"):
+        return POOL.within(deadline, function)

@@ -1,0 +1,1 @@
+"""Finding things by name, by word and by vector."""
