@@ -13,7 +13,7 @@ from pathlib import Path
 from agentkit.errors import InputError, MissingExtraError
 from agentkit.knowledge import formats
 from agentkit.knowledge.embedding import Embedding
-from agentkit.knowledge.formats.input import Input
+from agentkit.knowledge.formats.input import MAX_FILE, Input
 from agentkit.knowledge.live.replica import Replica, Write
 from agentkit.knowledge.records import Document, Entity, Fact
 from agentkit.knowledge.report import Report
@@ -84,6 +84,8 @@ class Ingest:
                 f"{name} is not a kind of file that can be read. Those are: {formats.suffixes()}."
             )
         try:
+            if (size := path.stat().st_size) > MAX_FILE:
+                raise InputError(f"{name} has {size:,} bytes; the limit is {MAX_FILE:,}. Split it.")
             with path.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as error:
@@ -119,6 +121,10 @@ class Ingest:
         except InputError as error:
             place = "" if not given.path or str(error).startswith(given.name) else f"{given.name}: "
             raise InputError(f"{place}{error} Nothing was added.") from error.__cause__
+        except (OSError, UnicodeDecodeError) as error:
+            if not given.path:
+                raise  # From the caller's own generator.
+            raise given.error(f"cannot be read ({error}). Nothing was added.") from error
         write.describe(origin, given.details)
         self._embedding.embed_new(write)
         self.report.facts += facts

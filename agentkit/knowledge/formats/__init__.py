@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
 
-from agentkit.knowledge.formats.input import Input
+from agentkit.knowledge.formats.input import Input, suffix
 
 Reader = Callable[[Input], Iterable[object]]
 
@@ -18,7 +18,7 @@ _READERS = {
 
 def reader_for(path: Path) -> Reader | None:
     """Give the reader for a file, or None if its kind is not known."""
-    module = _READERS.get(path.suffix.lower())
+    module = _READERS.get(suffix(path))
     return import_module(f"{__name__}.{module}").read if module else None
 
 
