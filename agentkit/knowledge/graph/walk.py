@@ -1,8 +1,9 @@
 """Following a path of relations from some nodes, keeping the facts that lead to each end."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, compress, repeat, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -72,16 +73,18 @@ class Walk:
             end = source
         return path[::-1]
 
-    def edges(self, ends: Sequence[int]) -> Iterator[tuple[Triple, int]]:
-        """Give every edge on a path to these ends, with its fact row, last hop first."""
-        wanted = set(ends)
+    def triples(self) -> Iterator[Triple]:
+        """Give every edge that is on a path to an end, first hop first."""
+        wanted, kept = set(self.ends), []
         for step in reversed(self.steps):
-            kept = [
-                edge for edge in zip(step.sources, step.targets, step.rows, strict=True) if edge[1] in wanted
-            ]
-            wanted = {source for source, _, _ in kept}
-            relation = step.hop >> 1
-            if step.hop & 1:
-                yield from [((target, relation, source), row) for source, target, row in kept]
-            else:
-                yield from [((source, relation, target), row) for source, target, row in kept]
+            pairs = [pair for pair in zip(step.sources, step.targets, strict=True) if pair[1] in wanted]
+            wanted = {source for source, _ in pairs}
+            kept.append(starmap(step.triple, pairs))
+        return chain(*reversed(kept))
+
+    def rows(self, triples: Container[Triple]) -> Iterator[int]:
+        """Give the fact rows of those of the triples that this walk crossed."""
+        for step in self.steps:
+            subjects, objects = (step.targets, step.sources) if step.hop & 1 else (step.sources, step.targets)
+            crossed = zip(subjects, repeat(step.hop >> 1), objects)
+            yield from compress(step.rows, map(triples.__contains__, crossed))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from agentkit.knowledge.retrieval import english
+from agentkit.knowledge.retrieval.kinds import Embed
 from agentkit.knowledge.retrieval.question import Question
-from agentkit.knowledge.retrieval.vocabulary import RELATED, Embed, Fit, Vocabulary
+from agentkit.knowledge.retrieval.vocabulary import RELATED, SYNONYM, Fit, Vocabulary
 from agentkit.knowledge.store.log import Array
 
 _MOST_CUES = 6  # Three hops, and a type for each.
@@ -78,6 +79,8 @@ def read_wording(
             for cue in cues
             if cue.positions == [focus_at] and word(cue.positions[0] - 1) in ("which", "what")
         ]
+        if at == focus_at and word(at - 1) in ("which", "what"):
+            focal = cues[-1:]  # "… were released in which years"
         for cue in [*near, *focal]:
             if _continues(cue, at, fit, question, focal=any(cue is other for other in focal)):
                 cue.positions.append(at)
@@ -124,6 +127,9 @@ def _asked(question: Question, outside: list[int]) -> tuple[str, int | None]:
     ]
     at = (leading or trailing or found[-1:] or [question.start - 1])[0]
     asks = {"who": "who", "whom": "who", "whose": "who", "when": "when", "where": "where"}.get(word(at), "")
+    if asks and at == len(words) - 1:
+        verb = at - 1 - (word(at - 1) in english.PREPOSITIONS)
+        return asks, verb if verb in outside and word(verb) not in english.FUNCTION | english.COMMON else None
     at += 1
     skipped = False
     while word(at) in english.BE | english.ARTICLES | english.GENERIC | english.PEOPLE or word(at) in (
@@ -152,8 +158,14 @@ def _continues(cue: Cue, at: int, fit: Fit, question: Question, focal: bool) -> 
     if not len(shared):
         return False
     adjacent = at == last + 1
-    if focal and (adjacent or (at == last + 2 and question.word(last + 1) in english.BE)):
+    if focal and (adjacent or (at == last + 2 and question.word(last + 1) in english.BE | english.WH)):
         return True  # "which actors starred in", "what language is spoken in"
+    if (
+        question.word(at - 1) == "the"
+        and at == last + 2
+        and fit.relation.max() < SYNONYM <= previous.relation.max()
+    ):
+        return True  # "wrote the script"
     if not focal and (english.is_agent_noun(question.words[last]) or english.is_past(question.words[at])):
         return False
     relations = {int(hop) // 2 for hop in shared}

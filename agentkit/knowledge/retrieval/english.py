@@ -1,14 +1,10 @@
 """The English that the question reader knows: function words, word roots and a thesaurus."""
 
 import re
-from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
-import numpy as np
-
 from agentkit.knowledge.search.words import label_words, stems
-from agentkit.knowledge.store.log import Array
 
 
 def _words(text: str) -> frozenset[str]:
@@ -137,13 +133,3 @@ def kind_names(name: str) -> list[str]:
         head,
         *(word for names in categories() if singular(head) in map(singular, names) for word in names),
     ]
-
-
-def person_direction(embed: Callable[[Sequence[str]], Array]) -> Array:
-    """Give the direction in an encoder's space from the names of things to the names of people."""
-    people = "Marie Curie,Nelson Mandela,John Adams,Akira Kurosawa,Frida Kahlo,Mary Shelley,Ravi Shankar"
-    things = (
-        "The Long Road,Northern Lights,Blue River,General Motors,Buenos Aires,Green Tea,Open Window,First Aid"
-    )
-    direction = embed(people.split(",")).mean(axis=0) - embed(things.split(",")).mean(axis=0)
-    return np.asarray(direction / np.linalg.norm(direction))

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from agentkit.knowledge.retrieval import english
+from agentkit.knowledge.retrieval.kinds import Embed
 from agentkit.knowledge.retrieval.linking import Mention, mentions
 from agentkit.knowledge.retrieval.question import Question
 from agentkit.knowledge.retrieval.scene import Scene
-from agentkit.knowledge.retrieval.vocabulary import Embed, Vocabulary
+from agentkit.knowledge.retrieval.vocabulary import Vocabulary
 from agentkit.knowledge.retrieval.weights import WEIGHTS
 
 _CANDIDATES = 3

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from agentkit.knowledge.graph.decoding import labels
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.retrieval import english
 from agentkit.knowledge.retrieval.cues import Wording, read_wording
+from agentkit.knowledge.retrieval.kinds import Embed
 from agentkit.knowledge.retrieval.linking import Mention
 from agentkit.knowledge.retrieval.paths import MOST_HOPS, find_paths
 from agentkit.knowledge.retrieval.question import Question
 from agentkit.knowledge.retrieval.scoring import agreement, score_paths
-from agentkit.knowledge.retrieval.vocabulary import SYNONYM, Embed, Vocabulary
+from agentkit.knowledge.retrieval.vocabulary import SYNONYM, Vocabulary
 from agentkit.knowledge.retrieval.weights import WEIGHTS
 from agentkit.knowledge.search.arrays import best
 from agentkit.knowledge.store.log import Array
@@ -131,7 +133,8 @@ def explains(reading: Reading, vocabulary: Vocabulary) -> bool:
         if at == len(cues):
             return False
         cue = cues[at]
-        named = bool(cue.fits) and all(fit.relation[hop] >= SYNONYM for fit in cue.fits)
+        named = any(hop // 2 in fit.covers for fit in cue.fits)
+        named = named and all(max(fit.relation[hop], fit.kind[hop]) >= SYNONYM for fit in cue.fits)
         if named:
             pointing = reading.agreement[at, hop]
             if pointing < 0 or (vocabulary.two_way[hop] and not pointing):
@@ -141,8 +144,9 @@ def explains(reading: Reading, vocabulary: Vocabulary) -> bool:
         elif cue.fits or not (depth and hop == hops[depth - 1] ^ 1):
             return False
     along = [hops[0] ^ 1, *hops]
+    doubles_back = any(hop == earlier ^ 1 for earlier, hop in pairwise(hops))
     for at, cue in enumerate(cues):
-        if at not in reading.cues and not cue.may_share:
+        if at not in reading.cues and not cue.may_share and not (cue.sharing and doubles_back):
             ends = hops[-1:] if at == wording.focus else along
             if not cue.fits or not all(fit.kind[ends].max() >= SYNONYM for fit in cue.fits):
                 return False

@@ -10,7 +10,8 @@ from cachetools import LRUCache
 from agentkit.knowledge.graph.schema import Profile
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.live.segment import Segment
-from agentkit.knowledge.retrieval.vocabulary import Embed, Vocabulary
+from agentkit.knowledge.retrieval.kinds import Embed
+from agentkit.knowledge.retrieval.vocabulary import Vocabulary
 from agentkit.knowledge.store.log import Array
 from agentkit.knowledge.store.terms import HAS_NAME, HAS_PASSAGE
 

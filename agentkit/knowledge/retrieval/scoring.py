@@ -64,7 +64,9 @@ def score_paths(
     slots = gains[:, hops] - aside[:, :, None]  # cue, path, hop
     for at, cue in enumerate(cues):
         if not cue.fits:
+            aside[at] = weights.sharing_aside * cue.sharing * back.any(axis=1)
             slots[at] = np.where(back, weights.sharing if cue.sharing else weights.may_share, _NEVER)
+            slots[at] -= aside[at, :, None]
     scores = aside.sum(axis=0) + weights.hop * length + weights.ghost * paths.ghosts
     scores += weights.doubling_back * back.sum(axis=1)
     scores += weights.rare_step * (

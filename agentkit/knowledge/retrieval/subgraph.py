@@ -1,6 +1,7 @@
 """Following the likeliest readings through the graph, and ranking the facts that they cross."""
 
 from collections.abc import Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from agentkit.knowledge.graph.decoding import Triple, facts_of
@@ -14,7 +15,7 @@ from agentkit.runtime.deadline import Deadline
 
 MOST_EDGES = 20_000  # For each hop of the best reading.
 _EDGE_SECONDS = 2e-5  # Several times what it takes to turn an edge into records.
-_OTHER_READINGS, _OTHER_EDGES, _OTHER_ENDS = 4, 400, 60  # More would not fit in a prompt.
+_OTHER_READINGS, _OTHER_EDGES, _RANKED_PATHS = 3, 300, 80  # More would not fit in a prompt.
 _UNLIKELY = 0.02
 _SURE = 0.85
 _NEARBY = 60
@@ -56,26 +57,11 @@ def follow(
     if best and answered and best is not first and walks[0][1].cut:
         walks[0] = (best, walk(best, cap))
 
-    # Each reading gets a share of the ranking in proportion to its probability, one answer at a time.
-    ranked: list[tuple[float, list[Triple]]] = []
-    further: dict[Triple, None] = {}
-    rows: list[int] = []
-    for number, (reading, taken) in enumerate(walks):
-        ends = taken.ends if answered and not number else taken.ends[:_OTHER_ENDS]
-        share = max(reading.probability, 1e-9)
-        paths = [taken.path(end) for end in ends]
-        ranked += [(place / share, path) for place, path in enumerate(paths, 1)]
-        if number:
-            needed = {triple for path in paths for triple in path}
-            rows += [row for triple, row in taken.edges(ends) if triple in needed]
-        else:
-            supports, edges = paths, list(taken.edges(ends))
-            further = dict.fromkeys(triple for triple, _ in reversed(edges))
-            rows += [row for _, row in edges]
-    ranked.sort(key=lambda entry: entry[0])
+    supports = [walks[0][1].path(end) for end in walks[0][1].ends] if answered else []
+    order = _ranked_triples(walks, supports)
+    rows = [row for _, taken in walks for row in taken.rows(order)]
     facts = facts_of(graph, [*nearby[:_NEARBY], *rows])
-    order = dict.fromkeys(triple for _, path in ranked for triple in path) | further | dict.fromkeys(facts)
-    listed = [fact for triple in order for fact in facts[triple]]
+    listed = [fact for triple in order | dict.fromkeys(facts) for fact in facts[triple]]
     if not (best and answered):
         return Subgraph([], listed, False, False)
 
@@ -91,3 +77,22 @@ def follow(
             Answer(str(support[-1][ends_at]), confidence if sure else min(confidence, _SURE) / 2, support)
         )
     return Subgraph(answers, listed, sure, taken.cut)
+
+
+def _ranked_triples(walks: list[tuple[Reading, Walk]], supports: list[list[Triple]]) -> dict[Triple, None]:
+    """Rank one path to each end, giving each reading room in proportion to its probability."""
+    turns = sorted(
+        (place / max(reading.probability, 1e-9), number, place - 1)
+        for number, (reading, taken) in enumerate(walks)
+        for place in range(1, min(len(taken.ends), _RANKED_PATHS) + 1)
+    )
+    paths = [
+        supports[at] if supports and not number else walks[number][1].path(walks[number][1].ends[at])
+        for _, number, at in turns[:_RANKED_PATHS]
+    ]
+    order = dict.fromkeys(chain(*paths, *supports))
+    if walks and len(order) < _RANKED_PATHS:
+        order |= dict.fromkeys(
+            islice(walks[0][1].triples(), _RANKED_PATHS)
+        )  # Further paths to the same ends.
+    return order

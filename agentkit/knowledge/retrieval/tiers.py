@@ -14,6 +14,7 @@ from agentkit.errors import DeadlineError, InputError, ModelError
 from agentkit.knowledge.evidence import Evidence, Tier
 from agentkit.knowledge.live.snapshot import Snapshot
 from agentkit.knowledge.retrieval.guessing import guess
+from agentkit.knowledge.retrieval.kinds import Embed
 from agentkit.knowledge.retrieval.linking import link
 from agentkit.knowledge.retrieval.passages import search_passages
 from agentkit.knowledge.retrieval.question import Question
@@ -21,7 +22,6 @@ from agentkit.knowledge.retrieval.reader import read
 from agentkit.knowledge.retrieval.scene import Scene, Scenes
 from agentkit.knowledge.retrieval.subgraph import follow
 from agentkit.knowledge.retrieval.summary import summarise
-from agentkit.knowledge.retrieval.vocabulary import Embed
 from agentkit.knowledge.search.encoder import Encoder, embed
 from agentkit.knowledge.store.log import Array
 from agentkit.knowledge.store.terms import HAS_PASSAGE

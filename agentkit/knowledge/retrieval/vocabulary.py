@@ -1,7 +1,6 @@
 """How well a word fits each hop of one graph, as a relation and as the type of what the hop reaches."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,47 +8,16 @@ import numpy as np
 
 from agentkit.knowledge.graph.schema import Profile
 from agentkit.knowledge.retrieval import english
-from agentkit.knowledge.search.words import label_words
+from agentkit.knowledge.retrieval.kinds import Embed, Kinds
+from agentkit.knowledge.retrieval.labels import Label
 from agentkit.knowledge.store.log import Array
 
-SAME, SYNONYM, RELATED = 1.0, 0.9, 0.65
+SAME, SYNONYM, RELATED = 1.0, 0.875, 0.625
 """The fit of a word with the same root, with the same meaning, and with a related one."""
 
 _UNRELATED, _ALIKE = 0.35, 0.9  # Cosines of single words: typical of any two, and of near synonyms.
 _BEST_GUESS = 0.8  # The encoder puts opposites close together, so it never fits as well as a synonym.
 _KEPT_WORDS = 20_000
-
-Embed = Callable[[Sequence[str]], Array]
-
-
-class Label(NamedTuple):
-    """A relation's name, taken apart."""
-
-    words: list[str]  # Those that carry meaning.
-    context: list[str]  # Earlier parts of a name such as /film/film/genre.
-    preposition: str
-    subject_leads: bool  # Whether the subject is the doer or role: `owns`, `parent_of`, but not `owner`.
-    is_noun: bool
-
-    @classmethod
-    def of(cls, name: str) -> "Label":
-        """Read a name in any style."""
-        *earlier, last = re.split(r"[/#:]", name.rstrip("/#:")) if " " not in name else [name]
-        every = label_words(last) or [name]
-        words = [word for word in every if word not in english.FUNCTION] or every
-        context = [word for word in label_words(" ".join(earlier)) if word not in english.FUNCTION]
-        preposition = every[-1] if every[-1] in english.PREPOSITIONS else ""
-        head = words[-1]
-        inflected = english.is_past(head) or (head.endswith("s") and english.root(head) in english.verbs())
-        verb = every[0] not in english.HAVE and inflected and not english.is_agent_noun(head)
-        leads = preposition != "by" if preposition else verb
-        return cls(
-            words,
-            context,
-            preposition,
-            leads != english.is_patient_noun(head),
-            not verb and preposition in ("", "of"),
-        )
 
 
 class Fit(NamedTuple):
@@ -75,36 +43,10 @@ class Vocabulary:
             for words, strength in ((label.context, RELATED), (label.words, SAME)):
                 for word in words:
                     self._by_root.setdefault(english.root(word), []).append((relation, word, strength))
-        self._kinds: dict[str, Array] = {}
-        for hop, types in enumerate(profile.types):
-            for name, share in types.items():
-                self._add_kind(hop, english.kind_names(name), share)
+        self.kinds = Kinds(profile)
         if embed:
             self._vectors = embed([" ".join(label.words) for label in self.labels])
-            self._induce_kinds(embed, centroids)
-
-    def _add_kind(self, hop: int, names: Sequence[str], share: float) -> None:
-        for name in names:
-            shares = self._kinds.setdefault(
-                english.singular(name), np.zeros(len(self.profile.hops), np.float32)
-            )
-            shares[hop] = max(shares[hop], share)
-
-    def _induce_kinds(self, embed: Embed, names: Sequence[Array | None]) -> None:
-        """Name each untyped end after the category nearest to its names and to the relations that it has."""
-        profile, categories = self.profile, english.categories()
-        vectors = embed([names[0].replace("_", " ") for names in categories])
-        average = vectors.mean(axis=0)
-        centroids = np.array([average if centroid is None else centroid for centroid in names])
-        described = np.where(profile.follows[:, ::2] > 0.25, profile.follows[:, ::2], 0) @ (
-            self._vectors - average
-        )
-        described /= np.maximum(np.linalg.norm(described, axis=1, keepdims=True), 1)
-        nearness = (centroids - average + described) @ (vectors - average).T
-        nearness[:, 0] += 2 * np.maximum(0, centroids @ english.person_direction(embed) - 0.15)
-        for hop, row in enumerate(nearness):
-            if not profile.types[hop] and max(profile.dates[hop], profile.numbers[hop]) < 0.5:
-                self._add_kind(hop, categories[row.argmax()], SYNONYM)
+            self.kinds.induce(profile, self.labels, centroids, embed)
 
     @cached_property
     def toward_lead(self) -> Array:
@@ -125,14 +67,14 @@ class Vocabulary:
         profile = self.profile
         nothing = np.zeros(len(profile.hops), np.float32)
         value = np.maximum(profile.dates, profile.numbers)
-        person = self._kinds.get("person", nothing)
-        place = np.max([self._kinds.get(word, nothing) for word in english.PLACE_WORDS], axis=0)
+        person = self.kinds.of("person")
+        place = np.max([self.kinds.of(word) for word in english.PLACE_WORDS], axis=0)
         for relation, label in enumerate(self.labels):
             if english.PLACE_WORDS.intersection(label.words) or label.preposition in ("in", "at", "from"):
                 place[2 * relation] = 1
             if label.preposition == "by":
                 place[2 * relation] = -1
-        known = np.max([nothing, *self._kinds.values()], axis=0)
+        known = np.max([nothing, *self.kinds.values()], axis=0)
         return {
             "who": np.where(value > 0.5, -1, np.where(person > 0.3, 1, -0.4 * known)),
             "when": 2 * profile.dates - 1,
@@ -175,7 +117,7 @@ class Vocabulary:
 
     def _spelled(self, word: str) -> Fit:
         size = len(self.profile.hops)
-        kind = self._kinds.get(english.singular(word), np.zeros(size, np.float32))
+        kind = self.kinds.of(word).copy()
         fit = Fit(np.zeros(size, np.float32), np.zeros(size, bool), kind, {})
         for relation, own, strength, swapped in self.touched(word):
             if strength > fit.relation[2 * relation]:
@@ -183,11 +125,19 @@ class Vocabulary:
                 fit.swapped[2 * relation : 2 * relation + 2] = swapped
             if strength >= SYNONYM:
                 fit.covers.setdefault(relation, set()).add(own)
+                label = self.labels[relation]
+                if english.is_agent_noun(word) or (
+                    label.is_noun and english.singular(word) == english.singular(label.words[-1])
+                ):
+                    # Whatever is the `country` of something is a country, wherever else it is met.
+                    away = 2 * relation + (label.subject_leads == swapped)
+                    shares = self.profile.follows[:, away]
+                    np.maximum(kind, np.where(shares > 0.6, np.sqrt(shares), 0), out=kind)
         return fit
 
     def names_something(self, word: str) -> bool:
         """Say whether a word is part of the graph's own vocabulary, and so less likely to be a name."""
-        return english.root(word) in self._by_root or english.singular(word) in self._kinds
+        return english.root(word) in self._by_root or english.singular(word) in self.kinds
 
     def is_relation_word(self, word: str) -> bool:
         """Say whether a word that is usually filler, such as `name`, is all of some relation's name."""

@@ -24,6 +24,7 @@ class Weights:
     start_kind: float = 2.0
     no_cue: float = -2.0
     sharing: float = 6.5
+    sharing_aside: float = 2.0
     may_share: float = 1.0
     direction: float = 0.6
     two_way_direction: float = 2.0
