@@ -133,7 +133,8 @@ class Loop:
             found = work.result()
             if not isinstance(found, Evidence):
                 raise InputError(f"The knowledge's retrieve must return Evidence, not {found!r:.60}.")
-            self._timings.include(found.timings)
+            stages = found.timings.items()  # Its own outer stage is the one that is open here.
+            self._timings.include({n.removeprefix("retrieve/"): s for n, s in stages if n != "retrieve"})
         self._evidence = _joined(self._evidence, found) if self._evidence else found
         return found
 

@@ -38,7 +38,7 @@ class LocalModel:
         end = Deadline(deadline)
         future = self._submit(messages, tools)
         try:
-            return _read(future.result(end.timeout), len(messages))
+            return _read(future.result(end.timeout), messages, tools)
         except TimeoutError:
             raise DeadlineError("The deadline passed.") from None
         finally:
@@ -53,7 +53,7 @@ class LocalModel:
         timeout = Deadline(deadline).timeout
         future = asyncio.wrap_future(self._submit(messages, tools))
         try:
-            return _read(await asyncio.wait_for(future, timeout), len(messages))
+            return _read(await asyncio.wait_for(future, timeout), messages, tools)
         except TimeoutError:
             raise DeadlineError("The deadline passed.") from None
 
@@ -62,7 +62,7 @@ class LocalModel:
         self._worker.close()
 
     def _submit(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Future[Any]:
-        chat, grammar = text_calls.write_chat(messages, tools), text_calls.write_grammar(tools)
+        chat, grammar = text_calls.write_chat(messages, tools), text_calls.write_grammar(messages, tools)
         return self._worker.submit(
             {"model": self.name, "chat": chat, "grammar": grammar, "max_tokens": self._max_tokens}
         )
@@ -71,6 +71,6 @@ class LocalModel:
         return f"LocalModel({self.name!r})"
 
 
-def _read(generated: dict[str, Any], turn: int) -> Reply:
-    text, calls = text_calls.read(generated["text"], f"call_{turn}")
+def _read(generated: dict[str, Any], messages: Sequence[Message], tools: Sequence[ToolSpec]) -> Reply:
+    text, calls = text_calls.read(generated["text"], messages, tools)
     return Reply(text, calls, Usage(*generated["tokens"]), generated["truncated"])

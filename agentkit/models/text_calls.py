@@ -23,18 +23,18 @@ _JSON_STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separa
 def write_chat(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> list[dict[str, str]]:
     """Give one system turn at most, then user and assistant turns that alternate."""
     turns = [("system", message.text) for message in messages if message.role == "system"]
-    if tools:
+    if in_use := _in_use(messages, tools):
         turns.append(("system", _PROMPT["rules"]))
         turns += zip(itertools.cycle(["user", "assistant"]), _PROMPT["examples"])
         # Listed beside the question, as in the examples: a small model overlooks them further up.
-        turns.append(("user", _PROMPT["tools"].format(tools="\n".join(map(_describe, tools)))))
+        turns.append(("user", _PROMPT["tools"].format(tools="\n".join(map(_describe, tools)) or "none")))
     for message in messages:
         if message.calls:
             turns += (("assistant", f"Call: {call.name} {_json(call.arguments)}") for call in message.calls)
         elif message.role == "tool":
             turns.append(("user", _PROMPT["result"].format(text=message.text)))
         elif message.role == "assistant":
-            turns.append(("assistant", f"Answer: {message.text}" if tools else message.text))
+            turns.append(("assistant", f"Answer: {message.text}" if in_use else message.text))
         elif message.role == "user":
             turns.append(("user", message.text))
     return [
@@ -43,9 +43,9 @@ def write_chat(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> list[d
     ]
 
 
-def write_grammar(tools: Sequence[ToolSpec]) -> str | None:
-    """Give the llguidance grammar of a reply. With no tools, any text will do."""
-    if not tools:
+def write_grammar(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> str | None:
+    """Give the llguidance grammar of a reply. Where tools play no part, any text will do."""
+    if not _in_use(messages, tools):
         return None
     choices = ['"Answer: " /(?s:.+)/']
     for tool in tools:
@@ -54,11 +54,20 @@ def write_grammar(tools: Sequence[ToolSpec]) -> str | None:
     return f"start: {' | '.join(choices)}"
 
 
-def read(text: str, call_id: str) -> tuple[str, tuple[ToolCall, ...]]:
-    """Give the text and the calls of a reply that was written under the grammar."""
+def read(
+    text: str, messages: Sequence[Message], tools: Sequence[ToolSpec]
+) -> tuple[str, tuple[ToolCall, ...]]:
+    """Give the text and the calls of the reply to `messages`."""
+    if not _in_use(messages, tools):
+        return text, ()
     if call := _CALL.match(text):
-        return "", (ToolCall.parse(call[1], call[2], call_id),)
+        return "", (ToolCall.parse(call[1], call[2], f"call_{len(messages)}"),)
     return text.removeprefix("Answer: "), ()
+
+
+def _in_use(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> bool:
+    """Earlier calls count even if their tools are no longer offered, since a model would copy them."""
+    return bool(tools) or any(message.calls for message in messages)
 
 
 def _describe(tool: ToolSpec) -> str:

@@ -12,13 +12,13 @@ _ADMISSIONS = {
     "step_limit": "I reached the step limit.",
 }
 _DOES_NOT_KNOW = re.compile(r"I (do not|don['’]t) know\b")
-_GUESSES = 10  # An unsettled reading of a hub can have thousands of answers.
+_GUESSES = 20  # An unsettled reading of a hub can have thousands of answers.
 
 
 def from_evidence(evidence: Evidence, otherwise: StopReason) -> Outcome:
     """Give the evidence's answer if it is confident. If not, admit why there is none."""
     if evidence.confident and evidence.answers:
-        return Outcome(_listed(evidence, len(evidence.answers)))
+        return Outcome(listed(evidence, len(evidence.answers)))
     return unfinished(evidence, otherwise)
 
 
@@ -35,9 +35,9 @@ def from_reply(reply: Reply, evidence: Evidence) -> Outcome:
 def unfinished(evidence: Evidence, reason: StopReason) -> Outcome:
     """Say why the run stopped, and add the best that the evidence holds, marked for what it is."""
     if evidence.answers and evidence.confident:
-        best = f"The knowledge says: {_listed(evidence, len(evidence.answers))}"
+        best = f"The knowledge says: {listed(evidence, len(evidence.answers))}"
     elif evidence.answers:
-        best = f"Not settled, but the closest reading gives: {_listed(evidence, _GUESSES)}"
+        best = f"Not settled, but the closest reading gives: {listed(evidence)}"
     elif evidence.passages:
         passage = evidence.passages[0]
         best = f"Not settled, but the closest passage ({passage.document}) says: {passage.text}"
@@ -48,7 +48,8 @@ def unfinished(evidence: Evidence, reason: StopReason) -> Outcome:
     return Outcome(f"{_ADMISSIONS[reason]} {best}".rstrip(), reason)
 
 
-def _listed(evidence: Evidence, most: int) -> str:
+def listed(evidence: Evidence, most: int = _GUESSES) -> str:
+    """Give the first answers, and say so if there are more."""
     text = "; ".join(a.text + " (predicted)" * a.predicted for a in evidence.answers[:most])
     if evidence.truncated:
         return f"{text} (the search was cut short, so there may be more)"

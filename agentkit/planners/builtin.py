@@ -1,10 +1,15 @@
 """The planners that come with agentkit."""
 
+from collections.abc import Sequence
+
 from agentkit.knowledge.evidence import Evidence
-from agentkit.models.protocol import Message, Reply
+from agentkit.models.protocol import Message, Reply, ToolSpec
 from agentkit.planners import prompting
 from agentkit.planners.answers import from_evidence, from_reply
 from agentkit.planners.protocol import AskModel, CallTools, Plan, Retrieve, Run
+from agentkit.tools.search import SEARCH
+
+_VAIN_SEARCHES = 2  # One rewording is worth a try. Beyond that, small models repeat the search for ever.
 
 
 def direct(run: Run) -> Plan:
@@ -28,8 +33,14 @@ def auto(run: Run) -> Plan:
 def _reason(run: Run, evidence: Evidence) -> Plan:
     messages = prompting.opening(run, evidence)
     reply: Reply
-    while (reply := (yield AskModel(messages, run.tools))).calls:
+    while (reply := (yield AskModel(messages, _worth_offering(run, messages)))).calls:
         # Arguments that were cut can still be valid, so none of a cut reply's calls may run.
         results = prompting.cut_off(reply.calls) if reply.truncated else (yield CallTools(reply.calls))
         messages = (*messages, Message("assistant", reply.text, reply.calls), *results)
     return from_reply(reply, evidence)
+
+
+def _worth_offering(run: Run, messages: Sequence[Message]) -> Sequence[ToolSpec]:
+    if run.has_knowledge and sum(map(prompting.found_nothing_new, messages)) >= _VAIN_SEARCHES:
+        return [tool for tool in run.tools if tool is not SEARCH]
+    return run.tools

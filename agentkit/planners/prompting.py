@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agentkit.knowledge.evidence import Evidence
 from agentkit.models.protocol import Message, ToolCall
+from agentkit.planners.answers import listed
 from agentkit.planners.protocol import Run
 
 _FENCE = re.compile(r"<(?=\s*/?\s*evidence)", re.IGNORECASE)
@@ -26,6 +27,11 @@ def search_result(evidence: Evidence, *, is_new: bool) -> str:
     return _fenced(evidence) if is_new else _prompt("nothing_new")
 
 
+def found_nothing_new(message: Message) -> bool:
+    """Say whether a message is the result of a search that was in vain."""
+    return message.role == "tool" and message.text == _prompt("nothing_new")
+
+
 def cut_off(calls: Sequence[ToolCall]) -> list[Message]:
     """Answer calls that the token limit cut."""
     return [Message("tool", _prompt("cut_off"), call_id=call.id) for call in calls]
@@ -33,7 +39,10 @@ def cut_off(calls: Sequence[ToolCall]) -> list[Message]:
 
 def _fenced(evidence: Evidence) -> str:
     """Mark evidence as data, in a way that its own text cannot undo."""
-    return _prompt("evidence").format(text=_FENCE.sub("&lt;", evidence.render()) or _prompt("nothing_found"))
+    text = evidence.render() or _prompt("nothing_found")
+    if evidence.answers:  # A small model cannot follow three hops through the facts by itself.
+        text += "\n" + _prompt("reading").format(answers=" ".join(listed(evidence).split()))
+    return _prompt("evidence").format(text=_FENCE.sub("&lt;", text))
 
 
 @functools.cache

@@ -31,7 +31,7 @@ def test_it_answers_with_no_torch_in_this_process(small):
 
 def test_even_the_smallest_model_calls_only_what_the_schema_allows(small, monkeypatch):
     write = text_calls.write_grammar  # It would rather answer, so take that choice away.
-    monkeypatch.setattr(text_calls, "write_grammar", lambda tools: re.sub(r'"Answer.*?\|', "", write(tools)))
+    monkeypatch.setattr(text_calls, "write_grammar", lambda *args: re.sub(r'"Answer.*?\|', "", write(*args)))
 
     @tool
     def share_price(market: Literal["north", "south"]) -> float:

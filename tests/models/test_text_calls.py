@@ -27,14 +27,14 @@ def book(film: str, seats: list[int]) -> None:
 )
 def test_the_grammar_allows_only_answers_and_valid_calls(text, allowed):
     matcher = llguidance.LLMatcher(
-        llguidance.LLTokenizer("byte"), text_calls.write_grammar([book.spec]), log_level=0
+        llguidance.LLTokenizer("byte"), text_calls.write_grammar([], [book.spec]), log_level=0
     )
     assert not matcher.is_error()
     assert (matcher.consume_tokens(list(text.encode())) and matcher.is_accepting()) == allowed
 
 
 def test_a_history_becomes_turns_that_alternate_and_read_back():
-    call = ToolCall("book", {"film": "Amélie", "seats": [1]}, "c")
+    call = ToolCall("book", {"film": "Amélie", "seats": [1]}, "call_2")
     history = [Message("system", "Be kind."), Message("user", "Book it."), Message("assistant", "", [call])]
     system, *turns = text_calls.write_chat(
         [*history, Message("tool", "ok"), Message("tool", "too")], [book.spec]
@@ -42,10 +42,11 @@ def test_a_history_becomes_turns_that_alternate_and_read_back():
     assert system["content"].startswith("Be kind.")
     assert [turn["role"] for turn in turns] == ["user", "assistant"] * (len(turns) // 2) + ["user"]
     assert "book(film: string (The exact title.)" in turns[-3]["content"]
-    assert text_calls.read(turns[-2]["content"], "c") == ("", (call,))
+    assert text_calls.read(turns[-2]["content"], history[:2], [book.spec]) == ("", (call,))
     assert turns[-1]["content"] == "Result: ok\nResult: too"
 
 
 def test_with_no_tools_the_chat_is_left_alone():
     assert text_calls.write_chat([Message("user", "Hi")], []) == [{"role": "user", "content": "Hi"}]
-    assert text_calls.write_grammar([]) is None
+    assert text_calls.write_grammar([], []) is None
+    assert text_calls.read("Call: 555 0100", [], []) == ("Call: 555 0100", ())

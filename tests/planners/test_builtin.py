@@ -49,7 +49,7 @@ def test_direct_keeps_the_settled_apart_from_the_unsettled(evidence, answer, rea
 def test_all_settled_answers_are_given_but_only_a_few_guesses():
     many = [Answer(str(n), 0.5) for n in range(50)]
     assert play(direct, Evidence(answers=many, confident=True)).answer.endswith("48; 49")
-    assert play(direct, Evidence(answers=many)).answer.endswith("9 (and 40 more)")
+    assert play(direct, Evidence(answers=many)).answer.endswith("19 (and 30 more)")
 
 
 def test_the_model_is_skipped_only_for_a_confident_reading_with_no_instructions():
