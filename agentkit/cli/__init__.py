@@ -13,7 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (managing.add, asking.ask, managing.facts, managing.inspect, managing.remove):
+for command in (managing.add, asking.ask, managing.facts, managing.inspect, managing.remove, managing.export):
     app.command()(command)
 
 

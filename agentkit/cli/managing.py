@@ -55,6 +55,17 @@ def facts(location: Location, sources: Sources = None, as_json: Json = False) ->
         show("\t".join(" ".join(str(part).split()) for part in (*fact[:3], ", ".join(fact.sources))))
 
 
+def export(
+    location: Location,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .csv, .nt or .graphml file.")],
+    sources: Sources = None,
+) -> None:
+    """Write the facts and entities to a file, in the format that its suffix names."""
+    with agentkit.KnowledgeBase(location, None, create=False) as knowledge:
+        knowledge.export(file, sources)
+    show(f"Wrote {file}.")
+
+
 def inspect(location: Location, sources: Sources = None, as_json: Json = False) -> None:
     """Show the schema, the sources and the size on disk."""
     with agentkit.KnowledgeBase(location, None, create=False) as knowledge:

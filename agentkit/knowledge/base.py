@@ -4,12 +4,13 @@ import asyncio
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 from agentkit.errors import DeadlineError, InputError
 from agentkit.knowledge import removal
 from agentkit.knowledge.embedding import Choice, Embedding
 from agentkit.knowledge.evidence import Evidence, Tier
+from agentkit.knowledge.formats import dgl_graph, export
 from agentkit.knowledge.graph.decoding import all_entities, all_facts
 from agentkit.knowledge.graph.schema import Schema
 from agentkit.knowledge.graph.view import Graph
@@ -22,6 +23,9 @@ from agentkit.knowledge.retrieval.tiers import POOL, Retriever
 from agentkit.knowledge.search.encoder import Encoder
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.timers import Timings
+
+if TYPE_CHECKING:
+    import networkx
 
 Sources = str | Iterable[str] | None
 
@@ -123,6 +127,20 @@ class KnowledgeBase:
         """Give the types, relations and sources, with counts."""
         return Schema.of(self._graph(sources))
 
+    def export(self, path: str | os.PathLike[str], sources: Sources = None) -> None:
+        """Write the facts and entities to a `.csv`, `.nt` or `.graphml` file, which `add` can read back."""
+        export.write(*self._stated(sources), path)
+
+    def to_networkx(self, sources: Sources = None) -> "networkx.MultiDiGraph":
+        """Give a graph with an edge for each fact, which `add` can read back."""
+        from agentkit.knowledge.formats import networkx_graph
+
+        return networkx_graph.build(*self._stated(sources))
+
+    def to_dgl(self, sources: Sources = None) -> Any:
+        """Give a `DGLGraph` with an edge for each fact, which `add` can read back. Needs the `dgl` extra."""
+        return dgl_graph.build(*self._stated(sources))
+
     def reindex(self, encoder: Encoder | str | None) -> None:
         """Embed everything again with another encoder. Queries go on with the old one until it is done."""
         with self._replica.write() as write:
@@ -163,6 +181,10 @@ class KnowledgeBase:
             return retriever.retrieve(
                 retriever.scene(snapshot, scope), text, k, tier or "full", deadline, timings
             )
+
+    def _stated(self, sources: Sources) -> tuple[list[Fact], list[Entity]]:
+        graph = self._graph(sources)
+        return all_facts(graph), all_entities(graph)
 
     def _graph(self, sources: Sources) -> Graph:
         return self._replica.current().graph(_scope(sources))

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from agentkit.knowledge import rendering
 from agentkit.knowledge.records import Answer, Fact, Passage
 from agentkit.knowledge.values import fact_from_json, fact_to_json
 from agentkit.runtime.timers import Timings
+
+if TYPE_CHECKING:
+    import networkx
 
 Tier = Literal["full", "subgraph", "schema"]
 
@@ -47,6 +50,13 @@ class Evidence:
     def citations(self) -> dict[str, list[Fact] | Passage]:
         """Map each id in the rendered text to what it stands for. Ids do not depend on the budget."""
         return rendering.citations(self.facts, self.passages)
+
+    def to_networkx(self) -> "networkx.MultiDiGraph":
+        """Give a graph with an edge for each fact, those behind the answers included."""
+        from agentkit.knowledge.formats import networkx_graph
+
+        paths = [fact for answer in self.answers for fact in answer.facts]
+        return networkx_graph.build([*self.facts, *paths])
 
     def to_dict(self) -> dict[str, Any]:
         """Give the evidence as JSON data."""

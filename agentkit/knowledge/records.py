@@ -6,6 +6,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
+from urllib.parse import unquote
 
 
 class Entity(str):
@@ -41,6 +42,12 @@ class Entity(str):
 
     def __repr__(self) -> str:
         return f"Entity({str(self)!r}, id={self.id!r})"
+
+
+def local_name(iri: str) -> str:
+    """Give the readable end of an IRI, which names an entity that has no label."""
+    end = iri.rstrip("/#").replace("#", "/").rpartition("/" if "/" in iri or "#" in iri else ":")[2]
+    return unquote(end).strip() or iri
 
 
 class Literal(str):

@@ -95,8 +95,9 @@ def _fact_lines(
     spent, whole = 0, True
     for number, lists_subjects, fact in _numbered(facts):
         subject, target = show(fact.subject), show(fact.object)
-        if fact.properties:
-            target += " (" + ", ".join(f"{show(k)} {show(v)}" for k, v in fact.properties.items()) + ")"
+        # A property that starts with @ is kept for export, and tells a reader nothing.
+        if shown := [f"{show(k)} {show(v)}" for k, v in fact.properties.items() if not k.startswith("@")]:
+            target += f" ({', '.join(shown)})"
         line = lines.get(number)
         if line:
             cost = count(f"; {subject if lists_subjects else target}")

@@ -10,10 +10,15 @@ Reader = Callable[[Input], Iterable[object]]
 
 # By suffix, the module whose `read` takes the file. It is imported when it is first needed.
 _READERS = {
+    **dict.fromkeys((".docx", ".htm", ".html", ".markdown", ".md", ".pdf", ".rst"), "documents"),
+    **dict.fromkeys((".jsonld", ".nt", ".ttl"), "rdf"),
+    ".graphml": "graphml",
     ".csv": "triples",
     ".tsv": "triples",
     ".txt": "triples",
 }
+# The same for graphs made in Python, by the package and name of their class.
+_GRAPHS = {("networkx", "Graph"): "networkx_graph", ("dgl", "DGLGraph"): "dgl_graph"}
 
 
 def reader_for(path: Path) -> Reader | None:
@@ -29,6 +34,10 @@ def suffixes() -> str:
 
 def read_object(data: object, given: Input) -> Iterable[object]:
     """Give the items of something made in Python."""
+    for kind in type(data).__mro__:
+        if module := _GRAPHS.get((kind.__module__.partition(".")[0], kind.__name__)):
+            items: Iterable[object] = import_module(f"{__name__}.{module}").read(data, given)
+            return items
     if not isinstance(data, Iterable) or isinstance(data, bytes | dict):
         raise given.error(
             f"expected a path or a list of triples, entities and documents, not {type(data).__name__}."

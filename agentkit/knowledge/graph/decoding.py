@@ -6,7 +6,7 @@ import numpy as np
 
 from agentkit.knowledge import values
 from agentkit.knowledge.graph.view import Graph
-from agentkit.knowledge.records import Entity, Fact, Value
+from agentkit.knowledge.records import Entity, Fact, Value, local_name
 from agentkit.knowledge.store import terms
 from agentkit.knowledge.store.log import Array
 
@@ -38,6 +38,8 @@ def node_values(graph: Graph, nodes: Collection[int]) -> dict[int, Value]:
         for at, (node, identity) in enumerate(labelled.items()):
             if identity is not None or at in aliases or at in types:
                 *earlier, name = names.get(at, [str(found[node])])  # The latest name is shown.
+                if earlier and identity and "/" in identity and name == local_name(identity):
+                    earlier[-1], name = name, earlier[-1]  # A file that only cites an IRI renames nothing.
                 found[node] = Entity(name, identity, types.get(at, ()), [*earlier, *aliases.get(at, ())])
     return found
 
