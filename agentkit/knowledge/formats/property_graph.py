@@ -157,7 +157,7 @@ def _restore(attributes: dict[str, Any], given: Input) -> Value:
     kind, name = str(attributes.pop(_KIND)), str(attributes.pop("name", ""))
     known, types, aliases = (attributes.pop(field, None) for field in ("id", "types", "aliases"))
     if kind in ("id", values.NAME):
-        return Entity("" if name == known else name, known, _texts(types), _texts(aliases))
+        return Entity(name, known, _texts(types), _texts(aliases))
     try:
         return values.decode(kind, name)
     except (ValueError, ArithmeticError):
@@ -166,7 +166,11 @@ def _restore(attributes: dict[str, Any], given: Input) -> Value:
 
 def _infer(key: Hashable, attributes: dict[str, Any], identify: Callable[[Hashable, str], str]) -> Entity:
     """Make a node's entity, taking its name and types out of the attributes."""
-    aliases = [text for name, held in attributes.items() if name.lower() in _ALIASES for text in _texts(held)]
+    aliases: list[str] = []
+    for name in [name for name in attributes if name.lower() in _ALIASES]:
+        aliases += _texts(attributes[name])
+        # As a name, the code would stand for the node itself.
+        attributes[name] = [Literal(v) if isinstance(v, str) else v for v in _values(attributes[name])]
     types = _texts(attributes.pop(field)) if (field := _first(attributes, _TYPES)) else []
     if len(types) == 1 and types[0].startswith(":"):  # Neo4j writes ":Person:Actor".
         types = _texts(types[0].split(":"))

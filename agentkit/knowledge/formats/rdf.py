@@ -4,6 +4,7 @@ A file is read twice, because a label may come after the facts that need it. Eve
 except those that only carry what `rdf_out` had to put under `urn:agentkit:`.
 """
 
+import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -161,7 +162,7 @@ def _triples(given: Input, syntax: ox.RdfFormat) -> Iterator[Triple]:
         return blanks.setdefault(term.value, f"{BLANK}{prefix}/{len(blanks) + 1}")
 
     try:
-        with given.text(newline="") as file:
+        with _open(given) as file:
             for quad in ox.parse(file, syntax, base_iri=given.path.as_uri()):
                 subject, target = identify(quad.subject), quad.object
                 yield (
@@ -182,8 +183,12 @@ def _triples(given: Input, syntax: ox.RdfFormat) -> Iterator[Triple]:
 
 def _check_nesting(given: Input, syntax: ox.RdfFormat) -> None:
     """Refuse what would crash the parser or keep it busy for minutes. Turtle's own brackets do neither."""
-    with given.text(newline="") as file:
-        text = file.read()
+    try:
+        with _open(given) as file:
+            text = file.read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise given.error(f"is not UTF-8, which {syntax.name} requires. Save it as UTF-8.", line) from error
     if syntax == ox.RdfFormat.JSON_LD:
         depth = 0
         for found in _JSON_BRACKETS.finditer(text):
@@ -193,6 +198,10 @@ def _check_nesting(given: Input, syntax: ox.RdfFormat) -> None:
         for found in _TURTLE_QUOTING.finditer(text):
             if found[1]:
                 raise given.error(_TRIPLE_TERMS, _line(found))
+
+
+def _open(given: Input) -> io.TextIOWrapper:
+    return io.TextIOWrapper(given.open(), "utf-8-sig", newline="")  # All three standards require UTF-8.
 
 
 def _line(found: re.Match[str]) -> int:

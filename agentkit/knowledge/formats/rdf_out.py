@@ -57,7 +57,7 @@ def _triples(facts: Sequence[Fact], entities: Iterable[Entity]) -> Iterator[ox.T
 def _labels(node: Node, name: str, labels: Labels) -> Iterator[ox.Triple]:
     entity = name if isinstance(name, Entity) else Entity(name)
     known = labels.entity(_key(node), None)
-    nameless = str(entity) == entity.id and not known
+    nameless = isinstance(node, ox.BlankNode) and str(entity) == entity.id
     # Other tools cannot read a name out of one of our IRIs, so a plain name always gets its label.
     if not nameless and (str(entity) != str(known) or rdf_terms.own_parts(node.value)):
         yield ox.Triple(node, ox.NamedNode(LABEL), ox.Literal(str(entity)))

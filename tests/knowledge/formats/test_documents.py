@@ -1,0 +1,168 @@
+import io
+import sys
+import zipfile
+
+import pytest
+
+from agentkit.errors import InputError, MissingExtraError
+from agentkit.knowledge.formats import documents
+from agentkit.knowledge.formats.input import Input
+
+
+@pytest.fixture
+def read(tmp_path):
+    def document(name, content):
+        (path := tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        (found,) = documents.read(Input(name, path))
+        return found
+
+    return document
+
+
+def pdf(*pages, bookmark="", trailer=""):
+    """Make a PDF whose pages hold these lines. PDFium rebuilds the table of offsets."""
+    kids = " ".join(f"{10 + 2 * number} 0 R" for number in range(len(pages)))
+    objects = {
+        1: f"<</Type/Catalog/Pages 2 0 R{'/Outlines 4 0 R' if bookmark else ''}>>",
+        2: f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>",
+        3: "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
+        4: "<</First 5 0 R/Last 5 0 R>>",
+        5: f"<</Title({bookmark})/Parent 4 0 R/Dest[10 0 R/Fit]>>",
+        6: f"<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>",
+    }
+    for number, lines in enumerate(pages):
+        drawn = "BT /F 12 Tf 20 TL 50 700 Td " + " ".join(f"({line}) '" for line in lines) + " ET"
+        objects[10 + 2 * number] = (
+            "<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F 3 0 R>>>>"
+            f"/Contents {11 + 2 * number} 0 R>>"
+        )
+        objects[11 + 2 * number] = f"<</Length {len(drawn)}>>\nstream\n{drawn}\nendstream"
+    body = "".join(f"{number} 0 obj\n{text}\nendobj\n" for number, text in objects.items())
+    return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R{trailer}>>\n%%EOF\n".encode()
+
+
+def docx(body):
+    namespace = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        archive.writestr("word/document.xml", f"<w:document {namespace}><w:body>{body}</w:body></w:document>")
+    return data.getvalue()
+
+
+def paragraph(text, style="Normal"):
+    return f'<w:p><w:pPr><w:pStyle w:val="{style}"/></w:pPr><w:r><w:t>{text}</w:t></w:r></w:p>'
+
+
+def test_a_folder_of_documents_is_searchable(kb, tmp_path):
+    (tmp_path / "help").mkdir()
+    (tmp_path / "help/refunds.md").write_text("# Refunds\n\nTickets are refunded within a week.")
+    (tmp_path / "parking.html").write_text("<p>Parking is free on Sundays.")
+    (tmp_path / "pets.pdf").write_bytes(pdf(["Guide dogs are welcome."]))
+    (tmp_path / "food.docx").write_bytes(docx(paragraph("Popcorn is vegan.")))
+    (tmp_path / "blank.md").write_text("\n")
+    report = kb.add(tmp_path)
+    assert (report.documents, report.notes) == (4, ["blank.md: holds no text."])
+    for word, document in {
+        "refunded": "help/refunds.md",
+        "parking": "parking.html",
+        "dogs": "pets.pdf",
+        "popcorn": "food.docx",
+    }.items():
+        assert kb.retrieve(word).passages[0].document == document
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("\n# Learning C#\nText", "Learning C#"),
+        ("Refunds\n=======\nText", "Refunds"),
+        ('---\ntitle: "Refunds"\n---\n# Other\nText', "Refunds"),
+        ("---\nlayout: page\n---\n# Refunds\nText", "Refunds"),
+        ("Text\n```\n# a comment\n```", "notes"),
+    ],
+)
+def test_markdown_title(read, text, title):
+    assert (read("notes.md", text).title, read("notes.md", text).text) == (title, text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_text_saved_on_windows_reads_the_same(read, encoding):
+    assert read("a.md", "# Café\r\n\r\nDéjà vu.".encode(encoding)) == read("a.md", "# Café\n\nDéjà vu.")
+
+
+def test_html_keeps_what_a_reader_sees(read):
+    found = read(
+        "a.html",
+        """<title>Help &amp; more</title><style>p {}</style><nav>Home</nav><script>track()</script>
+        <h2>Re<b>funds</b></h2><!-- draft --><p>Within
+        a week.<br>No fee.<p hidden>Old<ul><li><p>Card<li>Cash</ul><pre># run\n  refund</pre>""",
+    )
+    assert found.title == "Help & more"
+    assert (
+        found.text == "## Refunds\n\nWithin a week.\nNo fee.\n\n- Card\n\n- Cash\n\n```\n# run\n  refund\n```"
+    )
+
+
+def test_table_cells_name_their_columns_across_merged_cells(read):
+    table = """<table><tr><th rowspan=2>Plan<th colspan=2>Price<tr><th>Month<th>Year
+        <tr><td rowspan=2>Basic<td>5<td>50<tr><td><td>45</table>"""
+    assert (
+        read("a.html", table).text
+        == "Plan: Basic; Price Month: 5; Price Year: 50\nPlan: Basic; Price Year: 45"
+    )
+
+
+def test_a_table_used_for_layout_keeps_its_headings(read):
+    assert (
+        read("a.html", "<table><tr><td><h1>News</h1>Open<td>Daily</table>").text == "# News\n\nOpen\n\nDaily"
+    )
+
+
+def test_sloppy_html_may_nest_deeply(read):
+    assert read("a.html", "<font>" * 3000 + "Still here").text == "Still here"
+
+
+def test_word_headings_and_tables(read):
+    rows = "".join(
+        "<w:tr>" + "".join(f"<w:tc>{paragraph(cell)}</w:tc>" for cell in row) + "</w:tr>"
+        for row in (("Plan", "Price"), ("Basic", "5"))
+    )
+    found = read("a.docx", docx(paragraph("Prices", "Heading1") + f"<w:tbl>{rows}</w:tbl>"))
+    assert (found.title, found.text) == ("Prices", "# Prices\n\nPlan | Price\nBasic | 5")
+
+
+def test_pdf_pages_and_bookmarked_headings(read):
+    found = read("a.pdf", pdf(["1 Refunds", "Within a week."], ["No fee."], bookmark="Refunds"))
+    assert found.text == "# 1 Refunds\n\nWithin a week.\n\f\nNo fee."
+
+
+def test_pdf_pages_without_text_are_reported(kb, tmp_path):
+    (tmp_path / "a.pdf").write_bytes(pdf(["Cover"], []))
+    assert "no text on page 2" in str(kb.add(tmp_path / "a.pdf"))
+
+
+def test_pdf_without_its_extra_gives_the_install_command(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pypdfium2", None)
+    with pytest.raises(MissingExtraError, match=r"\[pdf\]"):
+        read("a.pdf", pdf(["Text"]))
+
+
+BAD = [
+    ("scan.pdf", pdf([], []), "holds no text.*OCR"),
+    ("locked.pdf", pdf(["Text"], trailer="/Encrypt 6 0 R/ID[(a)(a)]"), "encrypted"),
+    ("broken.pdf", b"%PDF-1.4 and no more", "damaged"),
+    ("empty.pdf", b"", "damaged"),
+    ("broken.docx", b"not a zip", "damaged"),
+    ("unclosed.docx", docx("<w:p>"), "damaged"),
+    ("deep.docx", docx("<w:ins>" * 5000 + "</w:ins>" * 5000), "nested"),
+    ("deep.html", b"\n" + b"<div>" * 200_000, "line 2.*nested"),
+    ("headings.html", b"<h1><b>" * 500, "nested"),
+    ("app.html", b"<script>render()</script>", "holds no text"),
+    ("empty.md", b"", "holds no text"),
+]
+
+
+@pytest.mark.parametrize(("name", "content", "cause"), BAD, ids=[name for name, *_ in BAD])
+def test_a_bad_document_names_its_cause(kb, tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=f"^{name}.*{cause}"):
+        kb.add(tmp_path / name)
