@@ -6,6 +6,7 @@ import random
 import re
 from collections import defaultdict
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 _RELATIONS = {
@@ -45,18 +46,18 @@ def _neighbours(data: Path) -> dict:
     return edges
 
 
-def supported(data: Path, question: dict, stated) -> bool:
-    """Say whether every gold answer is reached along the gold relations by facts that `stated` accepts."""
+def supported(data: Path, question: dict, stated: set) -> bool:
+    """Say whether every gold answer is reached along the gold relations by the stated facts."""
     kinds = question["qtype"].split("_to_")
     frontier = {question["topic"]}
-    for start, end in zip(kinds, kinds[1:], strict=False):
+    for start, end in pairwise(kinds):
         forward = start == "movie"
         relation = _RELATIONS[end if forward else start]
         frontier = {
             other
             for node in frontier
             for other in _neighbours(data)[node, relation, forward]
-            if stated(*((node, relation, other) if forward else (other, relation, node)))
+            if ((node, relation, other) if forward else (other, relation, node)) in stated
         }
     return frontier >= set(question["answers"])
 
@@ -67,7 +68,10 @@ def rendered_facts(text: str) -> set[tuple[str, str, str]]:
     for line in text.splitlines():
         if found := re.fullmatch(rf"\[\d+\] (.*?) ({'|'.join(_RELATIONS.values())}): (.*)", line):
             subjects, targets = (
-                [json.loads(n) if n[0] == '"' else n for n in re.findall(r'("(?:\\.|[^"])*"|[^;]+)(?:; |$)', names)]
+                [
+                    json.loads(n) if n[0] == '"' else n
+                    for n in re.findall(r'("(?:\\.|[^"])*"|[^;]+)(?:; |$)', names)
+                ]
                 for names in (found[1], found[3])
             )
             facts.update((subject, found[2], target) for subject in subjects for target in targets)

@@ -42,7 +42,8 @@ class Embedding:
         connection, stamp, known = write.connection, write.before.encoder, write.before.mark.terms
         encoder, skipped = self.encoder(stamp), get_meta(connection, "unembedded")
         if not stamp or (encoder and not stamp["name"]):
-            set_meta(connection, "encoder", _stamp(encoder))
+            set_meta(connection, "encoder", stamp := _stamp(encoder))
+            self._checked.append((stamp, encoder))
         if encoder:
             write.embed(partial(embed, encoder), known if skipped is None else skipped)
             if skipped is not None:

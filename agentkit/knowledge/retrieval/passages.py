@@ -33,14 +33,12 @@ def search_passages(scene: Scene, question: Question, vector: Array | None, k: i
             cosines |= embedded.scores(vector, matched)
         related = [term for term, cosine in cosines.items() if cosine > _UNRELATED]
         scores = {term: (scores.get(term, 0) + cosines.get(term, 0)) / 2 for term in [*scores, *related]}
-    return _records(scene, sorted(scores.items(), key=lambda entry: (-entry[1], entry[0]))[:k])[:k]
+    return _records(scene, sorted(scores.items(), key=lambda entry: (-entry[1], entry[0]))[:k], k)[:k]
 
 
-def _records(scene: Scene, ranked: Sequence[tuple[int, float]]) -> list[Passage]:
+def _records(scene: Scene, ranked: Sequence[tuple[int, float]], k: int) -> list[Passage]:
     graph = scene.graph
-    edges = graph.raw_edges(
-        np.array([term for term, _ in ranked], np.int64), 2 * HAS_PASSAGE + 1, len(ranked)
-    )
+    edges = graph.raw_edges(np.array([term for term, _ in ranked], np.int64), 2 * HAS_PASSAGE + 1, k)
     texts = graph.terms(np.concatenate([edges.targets, [term for term, _ in ranked]]).astype(np.int64))
     holders: dict[int, dict[tuple[int, str], str]] = {}
     for (document, _, term), properties, source in statements(graph, edges.facts):

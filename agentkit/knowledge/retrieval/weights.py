@@ -26,7 +26,7 @@ class Weights:
     sharing: float = 6.5
     sharing_aside: float = 2.0
     may_share: float = 1.0
-    direction: float = 0.6
+    direction: float = 1.5
     two_way_direction: float = 2.0
     preposition: float = 1.0
     whole_name: float = 1.0

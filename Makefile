@@ -1,0 +1,49 @@
+# Everything is installed into .venv on first use. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+MODEL ?= local
+BIN := .venv/bin
+LLAMA := .venv/llama
+export PATH := $(PATH):$(CURDIR)/$(LLAMA)/bin
+
+.PHONY: demo test quick lint bench
+
+demo: .venv/.demo
+	$(BIN)/python examples/world.py "$(MODEL)"
+
+test: lint .venv/.llama
+	$(BIN)/pytest -q -rs
+
+quick: lint
+	$(BIN)/pytest -q -m "not slow"
+
+lint: .venv/.dev
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: .venv/.dev .venv-peers/.ready
+	@test -d "$(DATA)" || { echo "Give the folder of benchmark data: make bench DATA=DIR"; exit 1; }
+	$(BIN)/python benchmarks/versus.py --data "$(DATA)" --peer .venv-peers/bin/python
+	$(BIN)/python benchmarks/evidence.py --data "$(DATA)"
+	$(BIN)/python benchmarks/formats.py --data "$(DATA)"
+	$(BIN)/python benchmarks/scale.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.demo .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e ".[$*]"
+	touch $@
+
+# The tests of the OpenAI format talk to a real llama.cpp server.
+.venv/.llama: | $(BIN)/python
+	@if command -v llama-server >/dev/null; then touch $@; \
+	elif command -v micromamba >/dev/null; then \
+		micromamba create -q -y -p "$(CURDIR)/$(LLAMA)" -c conda-forge "llama.cpp=*=cpu*" && touch $@; \
+	else echo "Neither llama-server nor micromamba is installed, so the tests that need the server are skipped."; fi
+
+.venv-peers/.ready: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install -q -r $<
+	touch $@

@@ -1,0 +1,48 @@
+import pytest
+from hypothesis import settings
+
+from agentkit import KnowledgeBase
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+FILMS = [
+    ("Heat", "directed_by", "Michael Mann"),
+    ("Heat", "starring", "Al Pacino"),
+    ("Heat", "starring", "Robert De Niro"),
+    ("Heat", "release_year", 1995),
+    ("Thief", "directed_by", "Michael Mann"),
+    ("Thief", "starring", "James Caan"),
+    ("Thief", "release_year", 1981),
+    ("Collateral", "directed_by", "Michael Mann"),
+    ("Collateral", "starring", "Tom Cruise"),
+    ("The Godfather", "directed_by", "Francis Ford Coppola"),
+    ("The Godfather", "starring", "Al Pacino"),
+    ("The Godfather", "starring", "James Caan"),
+    ("The Godfather", "release_year", 1972),
+    ("Michael Mann", "born_in", "Chicago"),
+    ("Francis Ford Coppola", "born_in", "Detroit"),
+]
+
+
+@pytest.fixture
+def kb():
+    """An empty knowledge base with embedding off."""
+    with KnowledgeBase(encoder=None) as knowledge:
+        yield knowledge
+
+
+@pytest.fixture
+def films():
+    """A few films, with the real encoder."""
+    with KnowledgeBase() as knowledge:
+        knowledge.add(FILMS, source="catalogue")
+        yield knowledge
+
+
+@pytest.fixture
+def answers():
+    """Give the sorted answers to a question."""
+    return lambda knowledge, question, **options: sorted(
+        map(str, knowledge.retrieve(question, **options).answers)
+    )

@@ -1,0 +1,22 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+@pytest.mark.slow
+def test_the_tour_answers_falls_back_and_calls_a_tool():
+    output = subprocess.check_output([sys.executable, EXAMPLES / "world.py"], encoding="utf-8")
+    for expected in (
+        "Canberra",
+        "Euro",
+        "Beijing",
+        "Europe/Madrid",
+        "full tier: Yen",
+        "schema tier",
+        "America/Lima",
+    ):
+        assert expected in output
