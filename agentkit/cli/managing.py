@@ -1,8 +1,9 @@
 """Commands that change or describe a knowledge base."""
 
+import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -21,6 +22,12 @@ def add(
     expires: Annotated[
         float | None, typer.Option(help="Seconds after which the data stops answering.")
     ] = None,
+    table: Annotated[
+        Any,
+        typer.Option(
+            parser=json.loads, metavar="JSON", help='Overrides for tables: {"key": "sku", "dates": "dmy"}.'
+        ),
+    ] = None,
     embed: Annotated[bool, typer.Option(help="Whether to embed names and passages.")] = True,
     as_json: Json = False,
 ) -> None:
@@ -31,7 +38,7 @@ def add(
         existing(path)  # Before a knowledge base is made for nothing.
     with agentkit.KnowledgeBase(location, ... if embed else None) as knowledge:
         for path in paths:
-            report = knowledge.add(path, source, expires=expires)
+            report = knowledge.add(path, source, expires=expires, table=table)
             show_json(asdict(report)) if as_json else show(report)
 
 

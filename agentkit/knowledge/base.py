@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import networkx
 
 Sources = str | Iterable[str] | None
+Table = dict[str, Any] | None
 
 
 class KnowledgeBase:
@@ -51,13 +52,16 @@ class KnowledgeBase:
             self.close()
             raise
 
-    def add(self, data: object, source: str | None = None, *, expires: float | None = None) -> Report:
-        """Add a file, a folder, or an iterable of triples, entities and documents.
+    def add(
+        self, data: object, source: str | None = None, *, expires: float | None = None, table: Table = None
+    ) -> Report:
+        """Add a file, a folder, a DataFrame, or an iterable of triples, entities and documents.
 
         A string is always a path. Adding a file again replaces what that file gave. `source` is a label,
         by default the file's name. With `expires`, the data stops answering after that many seconds.
+        `table` overrides what is inferred about tables, as in `{"key": "sku", "dates": "dmy"}`.
         """
-        return Ingest(self._replica, self._embedding, source, expires).add(data)
+        return Ingest(self._replica, self._embedding, source, expires, table).add(data)
 
     def remove(
         self,
@@ -102,9 +106,11 @@ class KnowledgeBase:
         """Do `retrieve` without blocking the event loop."""
         return await asyncio.to_thread(self._retrieve, question, k, Deadline(deadline), tier, sources)
 
-    async def aadd(self, data: object, source: str | None = None, *, expires: float | None = None) -> Report:
+    async def aadd(
+        self, data: object, source: str | None = None, *, expires: float | None = None, table: Table = None
+    ) -> Report:
         """Do `add` without blocking the event loop."""
-        return await asyncio.to_thread(self.add, data, source, expires=expires)
+        return await asyncio.to_thread(self.add, data, source, expires=expires, table=table)
 
     async def aremove(
         self,

@@ -11,9 +11,11 @@ from numbers import Real
 from pathlib import Path
 
 from agentkit.errors import InputError, MissingExtraError
-from agentkit.knowledge import formats
+from agentkit.knowledge import formats, links
 from agentkit.knowledge.embedding import Embedding
+from agentkit.knowledge.formats import options
 from agentkit.knowledge.formats.input import MAX_FILE, Input
+from agentkit.knowledge.formats.tables import frames
 from agentkit.knowledge.live.replica import Replica, Write
 from agentkit.knowledge.records import Document, Entity, Fact
 from agentkit.knowledge.report import Report
@@ -28,28 +30,43 @@ class Ingest:
     """One call of `add`. Each file or batch is a transaction of its own."""
 
     def __init__(
-        self, replica: Replica, embedding: Embedding, source: str | None, expires: float | None
+        self,
+        replica: Replica,
+        embedding: Embedding,
+        source: str | None,
+        expires: float | None,
+        table: object = None,
     ) -> None:
         if source is not None and not (isinstance(source, str) and source.strip()):
             raise InputError(f"source must be a label, not {source!r}.")
         if expires is not None and not (isinstance(expires, Real) and expires > 0):
             raise InputError(f"expires must be a number of seconds above 0, not {expires!r}.")
         self._replica, self._embedding, self._source, self._expires = replica, embedding, source, expires
+        self._table = {} if table is None else options.check(table)
+        self._unused = {name.casefold() for name in options.tables_in(self._table)}
+        self._link_notes: dict[str, str] = {}
         self.report = Report()
 
     def add(self, data: object) -> Report:
         """Add a path, or something made in Python."""
         if isinstance(data, Document | Entity | Fact):
             data = [data]
-        if not isinstance(data, str | os.PathLike):
+        if frames.is_frame(data):
+            self._add_frame(data)
+        elif not isinstance(data, str | os.PathLike):
             self._add_object(data)
         elif (path := existing(data)).is_dir():
             self._add_folder(path)
         else:
             self._add_file(path, path.name)
+        self.report.notes += [
+            f"table= names {name!r}, but no table has that name." for name in sorted(self._unused)
+        ]
         return self.report
 
     def _add_object(self, data: object) -> None:
+        if self._table:
+            raise InputError("table= is for files, folders and DataFrames.")
         source = self._source or DEFAULT_SOURCE
         with self._replica.write() as write:
             origin = write.origin(source)
@@ -68,11 +85,14 @@ class Ingest:
             except (InputError, MissingExtraError) as error:
                 failures[name] = str(error) if name in str(error) else f"{name}: {error}"
         with self._replica.write() as write:
+            gone = []
             for origin in write.origins(source=self._source):
                 path = Path(origin.path)
                 if origin.details.get("in_folder") and path.is_relative_to(folder) and _is_gone(path):
                     write.remove_origin(origin.id)
                     self.report.dropped.append(path.relative_to(folder).as_posix())
+                    gone.append(origin)
+            self._link(write, gone)
         if failures:
             raise InputError(
                 "\n".join([*failures.values(), f"The rest of {folder.name} was read. {self.report}"])
@@ -90,34 +110,69 @@ class Ingest:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as error:
             raise InputError(f"{name} cannot be read: {error.strerror}.") from error
+        given = Input(name, path, details={"in_folder": in_folder}, table=self._table)
+        self._replace(given, str(path), digest, reader)
+
+    def _add_frame(self, frame: object) -> None:
+        """Add a DataFrame under its contents, so that it replaces no other and a copy adds nothing."""
+        from agentkit.knowledge.formats.tables import reading
+
+        given = Input("DataFrame", table=self._table)
+        digest = frames.digest(frame, self._table.get("type"))
+        self._replace(
+            given, f"frame:{digest}", digest, partial(reading.read_frame, frame, self._source or "rows")
+        )
+
+    def _replace(self, given: Input, location: str, digest: str, read: formats.Reader) -> None:
+        """Put an input in the place of what came from its location before, unless nothing has changed."""
         with self._replica.write() as write:
             # One file may be added under several labels, and each is then replaced on its own.
-            known = write.origins(path=str(path))
-            source = self._source or (known[0].source if len(known) == 1 else path.name)
-            earlier = [origin for origin in known if origin.source in (source, path.name)]
-            origin = write.origin(source, str(path))
-            stamp = {"digest": digest, "expires": self._expires, "rows": write.size(origin.id)}
-            in_folder |= origin.details.get("in_folder", False)
+            known = write.origins(path=location)
+            own = given.path.name if given.path else None
+            source = self._source or (known[0].source if own and len(known) == 1 else own or DEFAULT_SOURCE)
+            earlier = [origin for origin in known if origin.source in (source, own)]
+            origin = write.origin(source, location)
+            stamp = {
+                "digest": digest,
+                "expires": self._expires,
+                "table": self._table,
+                "rows": write.size(origin.id),
+            }
+            in_folder = given.details.get("in_folder") or origin.details.get("in_folder", False)
+            self._unused -= {given.name.casefold(), given.stem.casefold()}
             if earlier == [origin] and not self._expires and stamp.items() <= origin.details.items():
                 write.describe(origin, origin.details | {"in_folder": in_folder})
-                self.report.unchanged.append(name)
+                self._unused -= set(origin.details.get("named", ()))
+                self.report.unchanged.append(given.name)
                 return
             namespaces = {
                 key: prefix for old in earlier for key, prefix in old.details.get("namespaces", {}).items()
             }
             for old in earlier:
                 write.remove_origin(old.id)
-            origin = write.origin(source, str(path))
-            given = Input(name, path, details={"namespaces": namespaces, "in_folder": in_folder})
-            self._store(write, origin, given, reader)
+            given.details = {"in_folder": in_folder} | ({"namespaces": namespaces} if namespaces else {})
+            origin = write.origin(source, location)._replace(details=given.details)
+            self._store(write, origin, given, read)
             write.describe(origin, given.details | stamp | {"rows": write.size(origin.id)})
-        (self.report.replaced if earlier else self.report.added).append(name)
+            self._unused -= set(given.details.get("named", ()))
+            self._link(write, [*earlier, origin])
+        (self.report.replaced if earlier else self.report.added).append(given.name)
+
+    def _link(self, write: Write, changed: list[Origin]) -> None:
+        """Update links. What a later file of a folder settles replaces what an earlier one left open."""
+        for subject, note in links.update(write, changed).items():
+            if subject in self._link_notes:
+                self.report.notes.remove(self._link_notes[subject])
+            self._link_notes[subject] = note
+            self.report.notes.append(note)
 
     def _store(self, write: Write, origin: Origin, given: Input, read: formats.Reader) -> None:
         given.namespace = partial(_namespace, write, given)
         lapses = time.time() + self._expires if self._expires else 0
         try:
             facts, documents = write.insert(origin, statements(read(given)), lapses)
+        except UnicodeEncodeError as error:
+            raise given.error(f"{error.object!r:.80} is not valid Unicode text. Nothing was added.") from None
         except InputError as error:
             place = "" if not given.path or str(error).startswith(given.name) else f"{given.name}: "
             raise InputError(f"{place}{error} Nothing was added.") from error.__cause__
@@ -168,7 +223,9 @@ def _namespace(write: Write, given: Input, wanted: str) -> str:
     own = given.details.setdefault("namespaces", {})
     if wanted not in own:
         taken = {
-            prefix for origin in write.origins() for prefix in origin.details.get("namespaces", {}).values()
+            prefix
+            for origin in write.origins(having="namespaces")
+            for prefix in origin.details.get("namespaces", {}).values()
         }
         choices = (f"{wanted}~{number}" if number > 1 else wanted for number in count(1))
         own[wanted] = next(prefix for prefix in choices if prefix not in taken)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from agentkit.errors import InputError
-from agentkit.knowledge import values
+from agentkit.knowledge import links, values
 from agentkit.knowledge.graph.decoding import statements
 from agentkit.knowledge.graph.tables import LAST_HOP
 from agentkit.knowledge.graph.view import Graph
@@ -26,8 +26,9 @@ def remove(
         raise InputError(f"source must be one label, not {source!r:.80}.")
     graph = write.before.graph(None if source is None else frozenset([source]))
     if facts is None and documents is None:
-        for origin in write.origins(source=source):
+        for origin in (gone := write.origins(source=source)):
             write.remove_origin(origin.id)
+        links.update(write, gone)
         return sum(count for relation, count in graph.counts.items() if relation >= terms.HAS_PASSAGE)
     rows = [row for fact in facts or () for row in _fact_rows(write, graph, fact)]
     named = [documents] if isinstance(documents, str) else documents or ()

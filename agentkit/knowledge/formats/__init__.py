@@ -13,9 +13,8 @@ _READERS = {
     **dict.fromkeys((".docx", ".htm", ".html", ".markdown", ".md", ".pdf", ".rst"), "documents"),
     **dict.fromkeys((".jsonld", ".nt", ".ttl"), "rdf"),
     ".graphml": "graphml",
-    ".csv": "triples",
-    ".tsv": "triples",
-    ".txt": "triples",
+    **dict.fromkeys((".csv", ".psv", ".tsv", ".txt", ".xlsm", ".xlsx"), "tables.reading"),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson", ".parquet"), "tables.reading"),
 }
 # The same for graphs made in Python, by the package and name of their class.
 _GRAPHS = {("networkx", "Graph"): "networkx_graph", ("dgl", "DGLGraph"): "dgl_graph"}

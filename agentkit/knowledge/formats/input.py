@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, TextIO
 from agentkit.errors import InputError
 
 MAX_FILE = 4 * 2**30  # Bytes on disk: some 100 million triples, ten times the largest load measured.
-MAX_UNPACKED = 2**30  # Bytes that a .gz, .xlsx or .docx may expand to. A million-row sheet takes half.
+MAX_UNPACKED = 2**30  # Bytes that a compressed file may expand to. A million-row sheet takes half.
 MAX_CELL = 1_000_000  # Characters in one cell; Excel allows 32,767.
 MAX_DEPTH = 100  # Levels of nesting.
 
@@ -31,6 +31,7 @@ class Input:
             The same input gets the same prefix when it is added again.
         notes: What the reader inferred or left out, for the report.
         details: JSON data that is stored with what this input gave, and removed with it.
+        table: The user's options for tables.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Input:
     namespace: Callable[[str], str] = str
     notes: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
+    table: dict[str, Any] = field(default_factory=dict)
 
     @property
     def suffix(self) -> str:
@@ -52,6 +54,10 @@ class Input:
     def error(self, cause: str, line: int | None = None) -> InputError:
         """Make an error that names the place."""
         return InputError(f"{self.name}{f', line {line}' if line else ''}: {cause}")
+
+    def expands(self) -> InputError:
+        """Make the error for a compressed file that is too large."""
+        return self.error(f"expands to more than the limit of {MAX_UNPACKED:,} bytes. Unpack or split it.")
 
     def open(self) -> BinaryIO:
         """Open the file's bytes, unpacking a `.gz`. This suits a format that fixes its own encoding."""
@@ -70,7 +76,7 @@ class Input:
         except zipfile.BadZipFile as error:
             raise self.error(f"is damaged, protected by a password, or not a {self.suffix} file.") from error
         if size > MAX_UNPACKED:
-            raise self._expands()
+            raise self.expands()
 
     @cached_property
     def _packed(self) -> bool:
@@ -81,7 +87,7 @@ class Input:
         try:
             with gzip.open(self.path) as file:
                 if file.seek(MAX_UNPACKED + 1) > MAX_UNPACKED:
-                    raise self._expands()
+                    raise self.expands()
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise self.error(f"is damaged or not a .gz file ({error}).") from error
         return True
@@ -100,9 +106,6 @@ class Input:
         if found == "Windows-1252" and not data.isascii():
             self.notes.append(f"{self.name}: read as Windows-1252. If letters look wrong, save it as UTF-8.")
         return found
-
-    def _expands(self) -> InputError:
-        return self.error(f"expands to more than the limit of {MAX_UNPACKED:,} bytes. Unpack or split it.")
 
 
 def suffix(path: Path) -> str:

@@ -1,33 +1,177 @@
-"""Triples from a delimited text file."""
+"""Rows that are triples: a subject, a relation and an object, and under a header any properties."""
 
-import csv
-from collections.abc import Iterator
-from itertools import chain, islice
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
 
-from agentkit.knowledge.formats.input import Input
+from agentkit.knowledge.formats.options import Options
+from agentkit.knowledge.formats.tables import cells, columns, labels
+from agentkit.knowledge.formats.tables.cells import DATE, MISSING, NUMBER
+from agentkit.knowledge.formats.tables.columns import Column
+from agentkit.knowledge.formats.tables.sheet import Sheet, extent
 
-_HEADERS = ({"subject", "head", "source"}, {"relation", "predicate"}, {"object", "tail", "target"})
+_HEADERS = [
+    re.compile(names)
+    for names in (
+        r"s|h|subj(ect)?|head( entity)?|source|src|from|start|entity( ?1)?|node ?1",
+        r"p|r|pred(icate)?|rel(ation(ship)?)?( type)?|edge|property|attribute|verb|type|label",
+        r"o|t|obj(ect)?|tail( entity)?|target|dst|to|end|entity ?2|node ?2|value",
+    )
+]
+_VAGUE = re.compile(r"type|label|property|attribute|[a-z]")  # Ordinary tables have such columns too.
+_IDENTIFIER = re.compile(r"[^\s@]*([^\W\d][_:/]|[_:/][^\W\d]|[a-z][A-Z])[^\s@]*")
+_COLUMN_WORDS = labels.ID_WORDS | {"name", "title"}
+_MEASURES = frozenset(["year", "date", "age", "count", "number", "price", "size", "rating", "score"])
 
 
-def read(given: Input) -> Iterator[tuple[str, ...]]:
-    """Give each line's subject, relation and object."""
-    path = given.path
-    assert path
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            opening = list(islice(file, 100))
-            delimiter = max(
-                "\t|;,", key=lambda mark: sum(len(row) == 3 for row in csv.reader(opening, delimiter=mark))
+def positions(header: Sequence[object], options: Options) -> list[int] | None:
+    """Give the columns that a header names as subject, relation and object, if it does."""
+    names = [" ".join(labels.words(str(cell or ""))) for cell in header]
+    found = [[at for at, name in enumerate(names) if pattern.fullmatch(name)] for pattern in _HEADERS]
+    if options.triples is False or not all(found):
+        return None
+    chosen = [min(own, key=lambda at: bool(_VAGUE.fullmatch(names[at]))) for own in found]
+    vague = _VAGUE.fullmatch(names[chosen[1]]) and sum(map(bool, names)) > 3
+    edge_list = [names[at] for at in chosen[::2]] == ["source", "target"]
+    return chosen if options.triples or edge_list or not vague else None
+
+
+def holds_triples(sheet: Sheet) -> bool:
+    """Say whether rows are triples, and not a table."""
+    options, rows = sheet.place.options, [row for _, row in sheet.opening]
+    if options.triples is not None:
+        return options.triples
+    if positions(rows[0], options):
+        return True
+    if (
+        options.header
+        or options.key
+        or options.name
+        or options.type
+        or extent(rows[0]) != 3
+        or None in rows[0][:3]
+    ):
+        return False
+    return looks_like([list(map(cells.spelling, row[:3])) for row in rows if extent(row) == 3])
+
+
+def looks_like(rows: list[list[str]], surely: bool = False) -> bool:
+    """Say whether the first of some rows of three is a triple. A header is unlike the rows below it."""
+    first, rest = rows[0], [row for row in rows[1:] if row != rows[0]]
+    relations = [row[1] for row in rows]
+    if any(cells.read(name).kind in (NUMBER, DATE) or len(name.split()) > 6 for name in relations):
+        return False
+    identifiers = 2 * sum(bool(_IDENTIFIER.fullmatch(name)) for name in relations) > len(relations)
+    recurs = any(row[1] == first[1] for row in rest)
+    if positions(first, Options()) or (recurs and 2 * len(set(relations)) <= len(relations)):
+        return True
+    if surely:
+        return identifiers
+    if recurs:
+        return True
+    if not _COLUMN_WORDS.isdisjoint(labels.words(first[0])[-1:] + labels.words(first[2])[-1:]):
+        return False
+    known = any(first[0] in row[::2] or first[2] in row[::2] for row in rest)
+    # Names have capitals or digits and relations do not, where a header is written in one style.
+    mixed = all(name[:1].islower() for name in relations) and not (first[0].islower() and first[2].islower())
+    return known or mixed or (identifiers and bool(_IDENTIFIER.fullmatch(first[1])))
+
+
+def read(sheet: Sheet, headed: bool = False) -> Iterator[tuple[Any, ...]]:
+    """Give each row's triple."""
+    place, header = sheet.place, sheet.opening[0][1]
+    named = positions(header, place.options)
+    headed = (bool(named) or headed or bool(place.options.header)) and place.options.header != 0
+    at = named or [0, 1, 2]
+    extras = {
+        n: labels.relation_of(str(name))
+        for n, name in enumerate(header)
+        if headed and name is not None and n not in at
+    }
+    extras = dict(zip(extras, labels.distinct(extras.values()), strict=True))
+    width = max(3, extent(header)) if headed else 3
+
+    def rest(row: list[Any]) -> dict[str, Any]:
+        return {label: cells.clean(row[n]) for n, label in extras.items() if n < len(row)}
+
+    typed = _typed(sheet, at, headed)
+    others = (
+        columns.survey(place, ((line, rest(row)) for line, row in islice(sheet.rows(), 1, None)))
+        if extras
+        else {}
+    )
+    listed = f"; typed: {', '.join(sorted(typed)):.200}" if typed else ""
+    place.note(f"read as triples{listed}.")
+    first, second, third = at
+    for line, row in islice(sheet.rows(), headed, None):
+        try:
+            subject, relation, target = row[first].strip(), row[second].strip(), row[third].strip()
+            plain = subject.isascii() and relation.isascii() and target.isascii()
+        except (IndexError, AttributeError):
+            plain = False
+        if not plain:  # The general way is three times slower.
+            subject, relation, target = (_name(row[n]) if n < len(row) else "" for n in at)
+        if not (subject and relation and target) or (
+            len(row) > width and extent(list(map(cells.clean, row))) > width
+        ):
+            shown = [cell for cell in row if cells.clean(cell) is not None]
+            fix = "Quote cells that hold the separator." if len(shown) > width else "Fill it in or remove it."
+            raise place.error(
+                f"expected a subject, a relation and an object, not {shown!r:.120}. {fix}", line
             )
-            quoting = csv.QUOTE_NONE if delimiter in "\t|" else csv.QUOTE_MINIMAL
-            rows = csv.reader(chain(opening, file), delimiter=delimiter, quoting=quoting, strict=True)  # type: ignore[arg-type]
-            for number, row in enumerate(filter(any, rows)):
-                cells = tuple(map(str.strip, row))
-                if len(cells) != 3 or not all(cells):
-                    raise given.error("expected a subject, a relation and an object.", rows.line_num)
-                if number or not all(
-                    cell.lower() in names for cell, names in zip(cells, _HEADERS, strict=True)
-                ):
-                    yield cells
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
-        raise given.error(f"cannot be read: {error}.") from error
+        if relation in typed:
+            target = typed[relation].convert(cells.clean(row[third]))
+        yield (
+            (subject, relation, target, columns.properties(rest(row), others))
+            if extras
+            else (subject, relation, target)
+        )
+
+
+def _name(cell: object) -> Any:
+    return "" if (found := cells.clean(cell)) is None else cells.spelling(found)
+
+
+def _typed(sheet: Sheet, at: list[int], headed: bool) -> dict[str, Column]:
+    """Find the relations whose objects are all numbers or all dates, and are not names of entities."""
+    place, (first, second, third), last = sheet.place, at, max(at)
+    found: dict[str, Column] = {}
+    objects: dict[str, set[str]] = {}
+    named: set[str] = set()  # Subjects that look like numbers or dates.
+    untyped: set[object] = set()
+    for line, row in islice(sheet.rows(), headed, None):
+        if len(row) <= last:
+            continue
+        if str(row[first])[:1].isdigit():
+            named.add(_name(row[first]))
+        if str(row[second]) in untyped or (cell := cells.clean(row[third])) is None:
+            continue
+        relation = _name(row[second])
+        column = found.get(relation) or found.setdefault(relation, Column(relation))
+        column.see(cell, line)
+        objects.setdefault(relation, set()).add(cells.spelling(cell))
+        if isinstance(cell, str) and cells.read(cell).kind not in (NUMBER, DATE, MISSING):
+            untyped.add(str(row[second]))
+    typed = {}
+    for relation, column in found.items():
+        shared = len(objects[relation] & named)
+        # A year of release is no film, though a few films are named after years.
+        chance = 2 * shared <= len(objects[relation]) and not _MEASURES.isdisjoint(column.words)
+        column.decide(
+            as_text=bool(
+                (shared and not chance) or labels.find(relation, place.options.text) or any(column.units)
+            )
+        )
+        if column.kind != cells.TEXT and column.strays == column.kinds[MISSING]:
+            typed[relation] = column
+    numbered = [
+        row for _, row in sheet.opening[headed:] if len(row) > first and cells.spelling(row[first]).isdigit()
+    ]
+    if len(numbered) == len(sheet.opening[headed:]):  # Entities are numbered, so a number may be one.
+        typed = {
+            name: column for name, column in typed.items() if not column.whole or _MEASURES & {*column.words}
+        }
+    for column in typed.values():
+        column.settle(typed.values(), place)
+    return typed

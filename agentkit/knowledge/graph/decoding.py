@@ -36,12 +36,20 @@ def node_values(graph: Graph, nodes: Collection[int]) -> dict[int, Value]:
             labels(graph, ids, r) for r in (terms.HAS_NAME, terms.HAS_ALIAS, terms.HAS_TYPE)
         )
         for at, (node, identity) in enumerate(labelled.items()):
-            if identity is not None or at in aliases or at in types:
+            if identity is not None and at not in names and at in aliases and (key := _key(graph, node)):
+                found[node] = values.decode(*key)
+            elif identity is not None or at in aliases or at in types:
                 *earlier, name = names.get(at, [str(found[node])])  # The latest name is shown.
                 if earlier and identity and "/" in identity and name == local_name(identity):
                     earlier[-1], name = name, earlier[-1]  # A file that only cites an IRI renames nothing.
                 found[node] = Entity(name, identity, types.get(at, ()), [*earlier, *aliases.get(at, ())])
     return found
+
+
+def _key(graph: Graph, node: int) -> terms.Term | None:
+    """Give the cell that links to an entity. It is shown where the entity's own table is hidden."""
+    aliases = graph.terms(graph.raw_edges(np.array([node]), 2 * terms.HAS_ALIAS).targets)
+    return min((term for term in aliases.values() if term[0] != terms.ALIAS), default=None)
 
 
 def labels(graph: Graph, nodes: Array, relation: int) -> dict[int, list[str]]:

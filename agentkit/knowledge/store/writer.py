@@ -37,10 +37,14 @@ class Writer:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
 
-    def origins(self, *, source: str | None = None, path: str | None = None) -> list[Origin]:
-        """List the origins with this source and path, where those are given."""
+    def origins(
+        self, *, source: str | None = None, path: str | None = None, having: str = ""
+    ) -> list[Origin]:
+        """List the origins with this source and path and this key in their details, where those are given."""
         tests = {column: value for column, value in (("source", source), ("path", path)) if value is not None}
         where = " AND ".join(["1", *(f"{column} = :{column}" for column in tests)])
+        if having:
+            where, tests = f"{where} AND json_type(details, :key) NOT NULL", tests | {"key": f"$.{having}"}
         rows = self.connection.execute(f"SELECT * FROM origins WHERE {where}", tests)
         return [Origin(number, label, file, json.loads(details)) for number, label, file, details in rows]
 

@@ -1,0 +1,1 @@
+"""Tables: a row is an entity, and a column is a relation."""
