@@ -100,10 +100,13 @@ def parts_of(facts: Sequence[Fact], entities: Iterable[Entity] = ()) -> Iterator
     plain = {term: _bare(value) for term, value in nodes.items()}
     # 1, 1.0 and True are one key in Python, and 1 and "1" are one key in a file.
     uses = Counter(form for value in plain.values() for form in {value, str(value)})
+    # An entity keeps its name beside a text that equals it, such as its own label.
+    bearers = Counter(str(value) for (kind, _), value in nodes.items() if kind in ("id", values.NAME))
     keys: dict[tuple[str, str], Hashable] = {}
     for (kind, text), value in nodes.items():
         key = plain[kind, text]
-        if kind != values.NAME and (uses[key] > 1 or uses[str(key)] > 1 or key == ""):
+        sharing = bearers[str(key)] if kind == "id" else max(uses[key], uses[str(key)])
+        if kind != values.NAME and (sharing > 1 or key == ""):
             key = f"{key} ({text if kind == 'id' else kind})"
             while key in uses:
                 key += "'"

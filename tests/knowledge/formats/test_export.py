@@ -59,7 +59,7 @@ def content(knowledge):
     )
 
 
-@pytest.mark.parametrize("form", ["a.nt", "a.graphml", "networkx"])
+@pytest.mark.parametrize("form", ["a.csv", "a.nt", "a.graphml", "networkx"])
 @given(items=items)
 @example(items=AWKWARD)
 def test_export_then_import_loses_nothing(tmp_path_factory, form, items):
