@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from agentkit.knowledge.formats.options import Options
 from agentkit.knowledge.formats.tables import cells, columns, labels
@@ -21,6 +22,7 @@ _HEADERS = [
 ]
 _VAGUE = re.compile(r"type|label|property|attribute|[a-z]")  # Ordinary tables have such columns too.
 _IDENTIFIER = re.compile(r"[^\s@]*([^\W\d][_:/]|[_:/][^\W\d]|[a-z][A-Z])[^\s@]*")
+_REMEMBERED = 4096  # Converted values. Years and the like repeat.
 _COLUMN_WORDS = labels.ID_WORDS | {"name", "title"}
 _MEASURES = frozenset(["year", "date", "age", "count", "number", "price", "size", "rating", "score"])
 
@@ -53,11 +55,15 @@ def holds_triples(sheet: Sheet) -> bool:
         or None in rows[0][:3]
     ):
         return False
-    return looks_like([list(map(cells.spelling, row[:3])) for row in rows if extent(row) == 3])
+    threes = [list(map(cells.spelling, row[:3])) for row in rows if extent(row) == 3]
+    return looks_like(threes, "triples" if sheet.place.given.suffix in (".tsv", ".psv", ".txt") else "table")
 
 
-def looks_like(rows: list[list[str]], surely: bool = False) -> bool:
-    """Say whether the first of some rows of three is a triple. A header is unlike the rows below it."""
+def looks_like(rows: list[list[str]], usual: Literal["prose", "table", "triples"]) -> bool:
+    """Say whether the first of some rows of three is a triple. A header is unlike the rows below it.
+
+    `usual` is what such a file tends to hold, which sets how much proof is needed.
+    """
     first, rest = rows[0], [row for row in rows[1:] if row != rows[0]]
     relations = [row[1] for row in rows]
     if any(cells.read(name).kind in (NUMBER, DATE) or len(name.split()) > 6 for name in relations):
@@ -66,12 +72,14 @@ def looks_like(rows: list[list[str]], surely: bool = False) -> bool:
     recurs = any(row[1] == first[1] for row in rest)
     if positions(first, Options()) or (recurs and 2 * len(set(relations)) <= len(relations)):
         return True
-    if surely:
+    if usual == "prose":
         return identifiers
     if recurs:
         return True
     if not _COLUMN_WORDS.isdisjoint(labels.words(first[0])[-1:] + labels.words(first[2])[-1:]):
         return False
+    if usual == "triples" and all(cell.islower() for row in rows for cell in row):
+        return True
     known = any(first[0] in row[::2] or first[2] in row[::2] for row in rest)
     # Names have capitals or digits and relations do not, where a header is written in one style.
     mixed = all(name[:1].islower() for name in relations) and not (first[0].islower() and first[2].islower())
@@ -96,18 +104,20 @@ def read(sheet: Sheet, headed: bool = False) -> Iterator[tuple[Any, ...]]:
         return {label: cells.clean(row[n]) for n, label in extras.items() if n < len(row)}
 
     typed = _typed(sheet, at, headed)
+    convert = lru_cache(_REMEMBERED, typed=True)(lambda name, cell: typed[name].convert(cells.clean(cell)))
     others = (
         columns.survey(place, ((line, rest(row)) for line, row in islice(sheet.rows(), 1, None)))
         if extras
         else {}
     )
     listed = f"; typed: {', '.join(sorted(typed)):.200}" if typed else ""
-    place.note(f"read as triples{listed}.")
+    remarks = [f"; {remark}" for column in typed.values() if (remark := column.remark(place.unit))]
+    place.note(f"read as triples{listed}{''.join(remarks[:5])}.")
     first, second, third = at
     for line, row in islice(sheet.rows(), headed, None):
         try:
             subject, relation, target = row[first].strip(), row[second].strip(), row[third].strip()
-            plain = subject.isascii() and relation.isascii() and target.isascii()
+            plain = (text := subject + relation + target).isascii() and "\0" not in text
         except (IndexError, AttributeError):
             plain = False
         if not plain:  # The general way is three times slower.
@@ -121,7 +131,7 @@ def read(sheet: Sheet, headed: bool = False) -> Iterator[tuple[Any, ...]]:
                 f"expected a subject, a relation and an object, not {shown!r:.120}. {fix}", line
             )
         if relation in typed:
-            target = typed[relation].convert(cells.clean(row[third]))
+            target = convert(relation, row[third])
         yield (
             (subject, relation, target, columns.properties(rest(row), others))
             if extras
@@ -148,9 +158,12 @@ def _typed(sheet: Sheet, at: list[int], headed: bool) -> dict[str, Column]:
         if str(row[second]) in untyped or (cell := cells.clean(row[third])) is None:
             continue
         relation = _name(row[second])
+        known = objects.setdefault(relation, set())
+        if (text := cells.spelling(cell)) in known:
+            continue
+        known.add(text)
         column = found.get(relation) or found.setdefault(relation, Column(relation))
         column.see(cell, line)
-        objects.setdefault(relation, set()).add(cells.spelling(cell))
         if isinstance(cell, str) and cells.read(cell).kind not in (NUMBER, DATE, MISSING):
             untyped.add(str(row[second]))
     typed = {}

@@ -28,6 +28,12 @@ class Claim(IntEnum):
     ASKED = 5
 
 
+def are_alike(table: Description, other: Description) -> bool:
+    """Say whether two tables are parts of one whole, or two owners' copies. Those are never linked."""
+    same = table.shapes == other.shapes or table.handles[:1] == other.handles[:1]
+    return table is not other and table.type == other.type and same
+
+
 def claim(table: Description, column: str, target: Description, handle: str) -> Claim | None:
     """Say on what grounds a column may hold the values of a target's column, if on any."""
     if column in table.wanted:
@@ -36,11 +42,8 @@ def claim(table: Description, column: str, target: Description, handle: str) -> 
         named = wanted and (labels.find(wanted, names) or wanted == target.place)
         return Claim.ASKED if named and (table is not target or column != handle) else None
     own, shape = table is target, table.shapes[column]
-    alike = table.type == target.type and (
-        target.handles[0] in table.handles or table.shapes == target.shapes
-    )
-    if column == table.name or (own and column == handle) or (not own and alike):
-        return None  # Tables that are alike are parts of a whole, or belong to different owners.
+    if column == table.name or (own and column == handle):
+        return None
     grounds = _by_name(column, shape == SERIAL, target.type, handle, own)
     if grounds is None and shape == CODE == target.shapes.get(handle):
         grounds = Claim.VALUES

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from agentkit.knowledge import values
 from agentkit.knowledge.formats.tables.references import Description
 from agentkit.knowledge.links import rows
-from agentkit.knowledge.links.claims import Claim, claim, holds
+from agentkit.knowledge.links.claims import Claim, are_alike, claim, holds
 from agentkit.knowledge.links.rows import Stored
 from agentkit.knowledge.store import terms
 from agentkit.knowledge.store.statements import ALIASED, NAMED, Statement
@@ -47,12 +47,15 @@ def update(write: Writer, changed: Sequence[Origin]) -> dict[str, str]:
         rivals = [other for other in moved if other.about.type == about.type]
         others = (target for target in tables if target.about.type != about.type)
         contested = bool(rivals) and varied and any(_is_taken(target, table, rivals) for target in others)
+        targets = [other for _, other in moved if about.wanted or not are_alike(about, other)]
+        if not (targets or contested or about.links or about.prefix in prefixes):
+            continue
         for column in about.shapes:
             if (
                 about.prefix in prefixes
                 or contested
                 or about.links.get(column, [""])[0] in prefixes
-                or any(claim(about, column, other, handle) for _, other in moved for handle in other.handles)
+                or any(claim(about, column, other, handle) for other in targets for handle in other.handles)
             ) and (said := linker.decide(table, column, announce=about.prefix in prefixes)):
                 notes[f"{about.prefix}:{column}"] = f"{about.place}: {column} {said}."
     return notes
@@ -119,6 +122,7 @@ class _Linker:
                 handle,
             )
             for target in self._tables
+            if column in table.about.wanted or not are_alike(table.about, target.about)
             for handle in target.about.handles
             if (grounds := claim(table.about, column, target.about, handle))
         ]

@@ -48,6 +48,11 @@ class Writer:
         rows = self.connection.execute(f"SELECT * FROM origins WHERE {where}", tests)
         return [Origin(number, label, file, json.loads(details)) for number, label, file, details in rows]
 
+    def namespaces(self) -> set[str]:
+        """Give the id prefixes that are in use."""
+        rows = self.connection.execute("SELECT value FROM origins, json_each(details, '$.namespaces')")
+        return {prefix for (prefix,) in rows}
+
     def origin(self, source: str, path: str = "") -> Origin:
         """Give an origin, making it if it is new."""
         if not (found := self.origins(source=source, path=path)):

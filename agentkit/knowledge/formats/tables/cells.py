@@ -78,6 +78,8 @@ def clean(cell: object) -> Any:
         return cell
     if isinstance(cell, Real | Decimal | date | time):
         return cell if cell == cell else None  # NaN and NaT differ from themselves.
+    if isinstance(cell, list | dict):
+        return as_json(cell)
     if isinstance(cell, timedelta):
         return Literal(str(cell))
     return Literal(cell.hex()) if isinstance(cell, bytes) else str(cell)

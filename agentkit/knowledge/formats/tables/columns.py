@@ -18,6 +18,7 @@ _CODE = re.compile(r"[A-Z]{1,5}|[A-Z0-9]+([-_./][A-Z0-9]+)+|[^\s\d]*\d\S*|[^\s@]
 _SPELLED_OUT = frozenset(
     ["zip", "zipcode", "postcode", "postal", "phone", "telephone", "mobile", "fax", "isbn", "version"]
 )
+_DAY_COUNT = re.compile(r"(.*\b(date|dob|birthday|born)\b.*|\w+ed( at| on)?)=[2-5]\d{4}")  # 1954 to 2064.
 _CHOICES = {NUMBER: ("decimal", (".", ",")), DATE: ("dates", ("dmy", "mdy"))}
 
 
@@ -147,7 +148,9 @@ class Column:
         return Literal(text) if self.literal or type(cell) is Literal or len(text) > LONGEST_NAME else text
 
     def remark(self, unit: str) -> str | None:
-        """Say why cells that look like numbers or dates were kept as text, if any were."""
+        """Say what may surprise: numbers or dates that were kept as text, or dates that became numbers."""
+        if self.whole and _DAY_COUNT.fullmatch(f"{' '.join(self.words)}={self.examples[NUMBER][1]}"):
+            return f"{self.label} may hold a spreadsheet's day numbers; if so, save it with a date format"
         typed = max(self.kinds[NUMBER], self.kinds[DATE])
         odd = [example for kind, example in self.examples.items() if kind not in (self.kind, NUMBER, DATE)]
         if self.kind == TEXT and len(self.units) > 1 and 2 * typed > self.count:
@@ -155,7 +158,7 @@ class Column:
         if not odd or not (self.strays or (2 * typed >= self.count and not self.kinds[PADDED])):
             return None
         line, cell = min(odd, key=lambda example: example[0])
-        what = f"keeps {self.strays:,} of {self.count:,} cells as text" if self.strays else "is text"
+        what = f"keeps {self.strays:,} of {self.count:,} values as text" if self.strays else "is text"
         return f"{self.label} {what} ({unit} {line}: {cell!r:.40})"
 
     def _see_meanings(self, kind: str, first: object, second: object, where: tuple[int, object]) -> None:

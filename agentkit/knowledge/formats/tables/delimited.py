@@ -15,18 +15,20 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
 
 
 def separator(given: Input) -> tuple[str, list[list[str]]]:
-    """Give the separator that cuts the most opening rows to one width, and those rows."""
+    """Give the separator that cuts the largest share of the opening rows to one width, and those rows."""
     with given.text(newline="") as file:
         lines = list(islice(filter(str.strip, file), SAMPLE))
     cuts = {mark: _cut(lines, mark) for mark in "\t|;,"}
 
-    def evenness(mark: str) -> tuple[int, int]:
+    def evenness(mark: str) -> tuple[float, int]:
         widths = Counter(len(row) for row in cuts[mark])
-        return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+        return max(
+            ((count / widths.total(), width) for width, count in widths.items() if width > 1), default=(0, 0)
+        )
 
     best = max(cuts, key=lambda mark: (evenness(mark)[0], mark == "\t", evenness(mark)[1]))
     # A column of names, some of them with a semicolon, is not two columns.
-    if 2 * evenness(best)[0] < len(cuts[best]) and not any(len(row) > 1 for row in cuts[best][:1]):
+    if evenness(best)[0] < 0.5 and not any(len(row) > 1 for row in cuts[best][:1]):
         best = "," if given.suffix == ".csv" else "\t"
     return best, cuts[best]
 

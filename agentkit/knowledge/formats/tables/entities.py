@@ -84,7 +84,9 @@ class Table:
         self.roles = roles.assign(columns, self.rows, self.type, self.columns[key] if key else chosen, name)
         for column in [*self.roles.names, *map(self._column, options.text)]:
             column.kind = TEXT
+        parts = self.roles.names if len(self.roles.names) > 1 else []
         for column in [
+            *parts,
             *self.roles.aliases,
             *(self.columns[label] for label, to in self._links.items() if not to),
         ]:
@@ -112,7 +114,7 @@ class Table:
         if key and not identity.isdigit():
             aliases.append(identity)
             name = name or identity
-        elif key and not key.label.startswith(":"):
+        elif key and key.label != labels.BARE_KEY:
             # Beside a name, a bare number would be found in every question that counts something.
             aliases += [numbered, identity] if not name or identity[:-1].startswith("0") else [numbered]
         name = name or numbered
@@ -125,7 +127,7 @@ class Table:
         subject = Entity("", entity.id)
         for label, held in row.items():
             column = self.columns.get(label)
-            if (column and self._is_name(column)) or label.startswith(":"):
+            if (column and self._is_name(column)) or label == labels.BARE_KEY:
                 continue
             passages = []
             for cell in items(held):
@@ -157,7 +159,7 @@ class Table:
             "passages": [column for column in columns if column.label in self._prose],
         }
         listed = {
-            role: sorted(column.label for column in held if not column.label.startswith(":"))
+            role: sorted(column.label for column in held if column.label != labels.BARE_KEY)
             for role, held in groups.items()
         }
         listed["empty"] = sorted(
@@ -172,6 +174,8 @@ class Table:
 
     def describe(self) -> None:
         """Store what `links` needs to know."""
+        if self.rows == 1 and self._prose & _BODIES:
+            return  # One document. Folders hold thousands, and each table is compared with every other.
         key, names, aliases = self.roles
         name = names[0] if len(names) == 1 and self._is_name(names[0]) else None
         handles = [c for c in (key, *aliases, name) if c and c.unique and not c.many]
@@ -198,7 +202,8 @@ class Table:
 
     def _is_name(self, column: Column) -> bool:
         """Say whether a column is just the row's name, and so no fact about it."""
-        return self.roles.names == [column] and not column.coded and labels.ID_WORDS.isdisjoint(column.words)
+        code = (column.coded and "name" not in column.words) or not labels.ID_WORDS.isdisjoint(column.words)
+        return self.roles.names == [column] and not code
 
     def _keyed_by_name(self) -> bool:
         names = self.roles.names

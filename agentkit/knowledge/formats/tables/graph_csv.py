@@ -106,7 +106,7 @@ def _split(text: str) -> list[str]:
 
 def _nodes(sheet: Sheet, fields: list[_Field]) -> Iterator[object]:
     identity = next(field for field in fields if field.kind == _ID)
-    key, place = identity.name or ":id", sheet.place
+    key, place = identity.name or labels.BARE_KEY, sheet.place
     stem = [word for word in labels.words(place.label) if word not in _FILING]
     table = Table(place, identity.space or labels.type_of(" ".join(stem) or "node"))
     for line, own, rest in _rows(sheet, fields, [_ID]):

@@ -12,6 +12,9 @@ ID_WORDS = frozenset(
 )
 """Words that say a column identifies something."""
 
+BARE_KEY = ":id"
+"""The label of a node file's key when its header gives it no name. It is no fact about the node."""
+
 _WORD = re.compile(r"[^\W_]+")
 _CAMEL = re.compile(r"[a-z][A-Z]")
 _FILING = re.compile(r"v?\d+|q\d|all|copy|data|dim|dump|export|final|latest|list|sheet\d*|table|tbl")
@@ -26,7 +29,7 @@ def words(label: str) -> tuple[str, ...]:
 @lru_cache(maxsize=4096)
 def singular(word: str) -> str:
     """Give an English noun's singular."""
-    if word.endswith(("us", "a")):
+    if word.endswith(("us", "a")) or len(word) < 3:
         return word  # The library's Latin rules would spoil campus and pasta.
     return (
         word[:-1]

@@ -35,20 +35,22 @@ def read_frame(frame: object, label: str, given: Input) -> Iterable[object]:
 
 
 def _text(given: Input) -> Iterable[object]:
+    with given.text() as file:
+        if file.readline(200).strip().replace('"', "") == ",".join(triples_out.HEADER):
+            return triples_out.read(delimited.sheet(given, ","))
     mark, rows = delimited.separator(given)
     options = Place(given, given.stem).options
     if given.suffix == ".txt" and options.triples is None and not _is_tabular(rows, mark):
         from agentkit.knowledge.formats import documents
 
         return documents.read(given)
-    sheet = delimited.sheet(given, mark)
-    return triples_out.read(sheet) if rows[:1] == [triples_out.HEADER] else _sheet(sheet)
+    return _sheet(delimited.sheet(given, mark))
 
 
 def _is_tabular(rows: list[list[str]], mark: str) -> bool:
     """Say whether a `.txt` file holds rows, and not prose."""
     threes = [row for row in rows if len(row) == 3 and all(row)]
-    if 2 * len(threes) > len(rows) and triples.looks_like(threes, surely=mark in ",;"):
+    if 2 * len(threes) > len(rows) and triples.looks_like(threes, "prose" if mark in ",;" else "triples"):
         return True
     # Excel saves tab-separated tables as .txt. Indented or numbered lines have too few cells for that.
     even = [row for row in rows if len(row) == len(rows[-1]) >= 3]
@@ -93,6 +95,8 @@ def _lists(place: Place, records: Records, header: list[str] | None = None) -> I
 def _sheet(whole: Sheet) -> Iterable[object]:
     sheet = whole.from_header()
     if not sheet.opening:
+        if sheet.delimited:  # As a failed export leaves it. It must not replace what the file gave before.
+            raise sheet.place.error("is empty.")
         sheet.place.note("is empty.")
         return ()
     if graph_csv.is_graph(sheet):

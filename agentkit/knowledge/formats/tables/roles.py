@@ -52,9 +52,9 @@ def assign(columns: Sequence[Column], rows: int, kind: str, key: Column | None, 
         own |= set(key.words) - ID_WORDS  # In staff.csv, employee_id makes employee_name the row's name.
     codes = [column for column in single if column not in names and _is_code(column, own)]
     names = names or _names(short, own)
-    if not names and not key and keys and keys[0] is columns[0] and keys[0].kind == TEXT:
-        names = keys[:1]
-    if not names and key and (key.kind != TEXT or key.label.startswith(":")):
+    if not names and keys and key is not keys[0] is columns[0] and keys[0].kind == TEXT:
+        names = [] if keys[0].label in ("source", "from") else keys[:1]  # Those name an edge's end.
+    if not names and key and (key.kind != TEXT or key.label == labels.BARE_KEY):
         names = [
             column
             for column in codes

@@ -88,6 +88,8 @@ class Sheet:
         if not self.opening or self.place.options.header == 0:
             return self
         start = self.place.options.header or _first_full(self.opening)
+        if start > self.opening[-1][0] and not any(line >= start for line, _ in self.rows()):
+            raise self.place.error(f"ends before {self.place.unit} {start}, where its header should be.")
         if not (above := [row for line, row in self.opening if line < start]):
             return self
         shown = " / ".join(" ".join(str(cell) for cell in row if cell is not None) for row in above)
@@ -108,7 +110,9 @@ class Sheet:
                         if len(found) > width
                         else "Is the row cut short?"
                     )
-                    raise self.place.error(f"{len(found)} cells, but the header has {least}. {fix}", line)
+                    raise self.place.error(
+                        f"{len(found)} cell{'s' * (len(found) > 1)}, but the header has {least}. {fix}", line
+                    )
                 found += [None] * (width - len(found))
             if row != header:  # Files that were joined repeat it.
                 yield line, found
@@ -176,10 +180,12 @@ def _first_full(rows: list[Row]) -> int:
     extents = Counter(extent(row) for _, row in rows)
     usual = max(extents, key=lambda size: (size > 1 and extents[size] > 1, extents[size], size))
     margin = min(next((at for at, cell in enumerate(row) if cell is not None), len(row)) for _, row in rows)
-    for line, row in rows:
+    for (line, row), (_, below) in zip(rows, [*rows[1:], (0, [])], strict=True):
         size = extent(row) - margin
         names = len({str(cell) for cell in row if cell is not None})
         spans = extent(row) >= usual or (names == size and 3 <= size >= 0.75 * (usual - margin))
+        # A header that is too short still lies right above the data.
+        spans |= size > max(1, (usual - margin) / 2) and _datum(below, rows[-1:]) is not None
         gapless = (
             None not in row[margin + 1 : extent(row)]
         )  # A DataFrame's index leaves the first cell empty.
