@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from agentkit.errors import AgentKitError as AgentKitError
     from agentkit.knowledge.base import KnowledgeBase as KnowledgeBase
     from agentkit.knowledge.evidence import Evidence as Evidence
+    from agentkit.knowledge.query import Query as Query
     from agentkit.knowledge.records import Answer as Answer
     from agentkit.knowledge.records import Document as Document
     from agentkit.knowledge.records import Entity as Entity
     from agentkit.knowledge.records import Fact as Fact
     from agentkit.knowledge.records import Literal as Literal
     from agentkit.knowledge.records import Passage as Passage
+    from agentkit.knowledge.records import Relation as Relation
     from agentkit.tools import tool as tool
 
 _HOMES = {
@@ -29,6 +31,8 @@ _HOMES = {
     "KnowledgeBase": "knowledge.base",
     "Literal": "knowledge.records",
     "Passage": "knowledge.records",
+    "Query": "knowledge.query",
+    "Relation": "knowledge.records",
     "Result": "agent",
     "tool": "tools",
 }

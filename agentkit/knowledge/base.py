@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,9 +17,10 @@ from agentkit.knowledge.graph.schema import Schema
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.ingest import Ingest
 from agentkit.knowledge.live.replica import Replica
+from agentkit.knowledge.live.snapshot import Snapshot
+from agentkit.knowledge.reading import question as questions
 from agentkit.knowledge.records import Entity, Fact
 from agentkit.knowledge.report import Report
-from agentkit.knowledge.retrieval import question as questions
 from agentkit.knowledge.retrieval.tiers import POOL, Retriever
 from agentkit.knowledge.search.encoder import Encoder
 from agentkit.runtime.deadline import Deadline
@@ -26,6 +28,10 @@ from agentkit.runtime.timers import Timings
 
 if TYPE_CHECKING:
     import networkx
+
+    from agentkit.knowledge.learning.evaluation import Evaluation
+    from agentkit.knowledge.learning.teaching import Teaching
+    from agentkit.knowledge.query import Query
 
 Sources = str | Iterable[str] | None
 Table = dict[str, Any] | None
@@ -106,6 +112,41 @@ class KnowledgeBase:
         """Do `retrieve` without blocking the event loop."""
         return await asyncio.to_thread(self._retrieve, question, k, Deadline(deadline), tier, sources)
 
+    def query(self, query: "Query | Mapping[str, Any]", sources: Sources = None) -> Evidence:
+        """Answer a `Query`, or its JSON form, exactly."""
+        from agentkit.knowledge.retrieval.querying import run_query
+
+        snapshot, timings = self._replica.current(), Timings()
+        with timings.stage("query"):
+            evidence = run_query(self._retriever_for(snapshot).scene(snapshot, _scope(sources)), query)
+        evidence.timings = timings
+        return evidence
+
+    def teach(self, examples: object, *, replace: bool = False) -> "Teaching":
+        """Learn your wording from pairs of a question and all its answers, or from a JSON Lines file of them.
+
+        Lessons are stored and used at once. With `replace`, earlier ones are forgotten.
+        """
+        from agentkit.knowledge.learning import teaching
+        from agentkit.knowledge.learning.examples import as_examples
+
+        given = as_examples(examples)
+        with self._replica.write() as write:
+            retriever = self._retriever_for(write.before)
+            lessons = teaching.store(write.connection, given, replace)
+            return teaching.learn(write.connection, lessons, retriever, retriever.scene(write.before, None))
+
+    def evaluate(self, examples: object, sources: Sources = None) -> "Evaluation":
+        """Measure accuracy, coverage, precision and latency on examples such as `teach` takes."""
+        from agentkit.knowledge.learning.evaluation import evaluate
+        from agentkit.knowledge.learning.examples import as_examples
+
+        return evaluate(partial(self.retrieve, sources=_scope(sources)), as_examples(examples))
+
+    async def aquery(self, query: "Query | Mapping[str, Any]", sources: Sources = None) -> Evidence:
+        """Do `query` without blocking the event loop."""
+        return await asyncio.to_thread(self.query, query, sources)
+
     async def aadd(
         self, data: object, source: str | None = None, *, expires: float | None = None, table: Table = None
     ) -> Report:
@@ -151,6 +192,8 @@ class KnowledgeBase:
         """Embed everything again with another encoder. Queries go on with the old one until it is done."""
         with self._replica.write() as write:
             self._embedding.replace(write, encoder)
+        if self._replica.snapshot.taught:
+            self.teach([])  # The weights were fitted beside the old encoder's scores.
 
     def compact(self) -> None:
         """Rebuild the indexes now, which also erases removed data from their files."""
@@ -181,12 +224,16 @@ class KnowledgeBase:
                 except DeadlineError:
                     return Evidence("schema", timings=timings)  # The old snapshot may hold removed facts.
             snapshot = self._replica.snapshot
-            retriever, encoder = self._retriever, self._embedding.encoder(snapshot.encoder)
-            if retriever.encoder is not encoder:
-                retriever = self._retriever = Retriever(encoder)
+            retriever = self._retriever_for(snapshot)
             return retriever.retrieve(
                 retriever.scene(snapshot, scope), text, k, tier or "full", deadline, timings
             )
+
+    def _retriever_for(self, snapshot: Snapshot) -> Retriever:
+        retriever, encoder = self._retriever, self._embedding.encoder(snapshot.encoder)
+        if retriever.encoder is not encoder:
+            retriever = self._retriever = Retriever(encoder)
+        return retriever
 
     def _stated(self, sources: Sources) -> tuple[list[Fact], list[Entity]]:
         graph = self._graph(sources)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from agentkit.knowledge import rendering
 from agentkit.knowledge.records import Answer, Fact, Passage
-from agentkit.knowledge.values import fact_from_json, fact_to_json
+from agentkit.knowledge.values import fact_from_json, fact_to_json, from_json, to_json
 from agentkit.runtime.timers import Timings
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ class Evidence:
         passages: Ranked passages.
         summary: The types and relations that the question touches, when there is nothing better.
         truncated: Whether the best reading was cut at a hub, so that answers may be missing.
+        unexplained: The words of the question that the best reading does not account for.
+        ambiguous: The namesakes that the question does not tell apart.
         timings: Seconds by stage.
     """
 
@@ -37,6 +39,8 @@ class Evidence:
     passages: list[Passage] = field(default_factory=list)
     summary: str = ""
     truncated: bool = False
+    unexplained: list[str] = field(default_factory=list)
+    ambiguous: list[str] = field(default_factory=list)
     timings: Timings = field(default_factory=Timings, compare=False)
 
     def render(self, max_tokens: int = 1000, count_tokens: Callable[[str], int] | None = None) -> str:
@@ -62,12 +66,17 @@ class Evidence:
         """Give the evidence as JSON data."""
         return {
             "tier": self.tier,
-            "answers": [a._asdict() | {"facts": list(map(fact_to_json, a.facts))} for a in self.answers],
+            "answers": [
+                a._asdict() | {"facts": list(map(fact_to_json, a.facts)), "value": to_json(a.value)}
+                for a in self.answers
+            ],
             "confident": self.confident,
             "facts": list(map(fact_to_json, self.facts)),
             "passages": [passage._asdict() for passage in self.passages],
             "summary": self.summary,
             "truncated": self.truncated,
+            "unexplained": self.unexplained,
+            "ambiguous": to_json(self.ambiguous),
             "timings": dict(self.timings),
         }
 
@@ -76,10 +85,14 @@ class Evidence:
         """Undo `to_dict`."""
         decoded = {
             "answers": [
-                Answer(**a | {"facts": tuple(map(fact_from_json, a["facts"]))}) for a in data["answers"]
+                Answer(
+                    **a | {"facts": tuple(map(fact_from_json, a["facts"])), "value": from_json(a["value"])}
+                )
+                for a in data["answers"]
             ],
             "facts": list(map(fact_from_json, data["facts"])),
             "passages": [Passage(**passage) for passage in data["passages"]],
+            "ambiguous": from_json(data["ambiguous"]),
             "timings": Timings(data["timings"]),
         }
         return cls(**{**data, **decoded})

@@ -17,7 +17,7 @@ from agentkit.knowledge.formats import options
 from agentkit.knowledge.formats.input import MAX_FILE, Input
 from agentkit.knowledge.formats.tables import frames
 from agentkit.knowledge.live.replica import Replica, Write
-from agentkit.knowledge.records import Document, Entity, Fact
+from agentkit.knowledge.records import Document, Entity, Fact, Relation
 from agentkit.knowledge.report import Report
 from agentkit.knowledge.store import database
 from agentkit.knowledge.store.statements import statements
@@ -49,7 +49,7 @@ class Ingest:
 
     def add(self, data: object) -> Report:
         """Add a path, or something made in Python."""
-        if isinstance(data, Document | Entity | Fact):
+        if isinstance(data, Document | Entity | Fact | Relation):
             data = [data]
         if frames.is_frame(data):
             self._add_frame(data)
@@ -222,11 +222,7 @@ def _is_gone(path: Path) -> bool:
 def _namespace(write: Write, given: Input, wanted: str) -> str:
     own = given.details.setdefault("namespaces", {})
     if wanted not in own:
-        taken = {
-            prefix
-            for origin in write.origins(having="namespaces")
-            for prefix in origin.details.get("namespaces", {}).values()
-        }
+        taken = write.namespaces()
         choices = (f"{wanted}~{number}" if number > 1 else wanted for number in count(1))
         own[wanted] = next(prefix for prefix in choices if prefix not in taken)
     return str(own[wanted])

@@ -91,6 +91,14 @@ class Document:
     title: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Relation:
+    """Words for a relation whose name does not say what it means, such as `P57`."""
+
+    name: str
+    description: str
+
+
 class Passage(NamedTuple):
     """A part of a document that bears on the question."""
 
@@ -109,6 +117,7 @@ class Answer(NamedTuple):
     confidence: float
     facts: tuple[Fact, ...] = ()
     predicted: bool = False
+    value: Any = None  # What `text` spells: an Entity, a name, a number, a date.
 
     def __str__(self) -> str:
         return self.text

@@ -1,6 +1,7 @@
 """From node ids and fact rows back to the records that users see."""
 
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -87,14 +88,31 @@ def statements(graph: Graph, rows: Array) -> Iterator[tuple[Triple, str, str]]:
             )
 
 
-def facts_of(graph: Graph, rows: Iterable[int] | Array) -> dict[Triple, list[Fact]]:
-    """Give the facts in these rows, parallel edges together. A fact that two sources state is one."""
+def properties_of(graph: Graph, rows: Iterable[int]) -> dict[int, dict[str, Any]]:
+    """Give the properties of those fact rows that have any."""
+    numbers = np.fromiter(rows, np.int64)
+    return {
+        part.first + row: values.decode_properties(text)
+        for part in graph.parts
+        for row, text in part.facts.properties(numbers - part.first).items()
+    }
+
+
+def facts_of(
+    graph: Graph, rows: Iterable[int] | Array, nodes: Iterable[int] = ()
+) -> tuple[dict[Triple, list[Fact]], dict[int, Value]]:
+    """Give the facts in these rows, parallel edges together, and the values of their nodes and of `nodes`.
+
+    A fact that two sources state is one.
+    """
     stated: dict[tuple[Triple, str], tuple[str, ...]] = {}
     numbers = rows if isinstance(rows, np.ndarray) else np.fromiter(rows, np.int64)
     for triple, properties, source in statements(graph, numbers):
+        if triple[1] <= terms.LAST_BUILTIN:
+            continue
         known = stated.get(key := (triple, properties))
         stated[key] = tuple(sorted({*known, source})) if known else (source,)
-    shown = node_values(graph, {node for triple, _ in stated for node in triple})
+    shown = node_values(graph, {node for triple, _ in stated for node in triple}.union(nodes))
     found: dict[Triple, list[Fact]] = {}
     for (triple, properties), sources in stated.items():
         subject, relation, target = triple
@@ -106,14 +124,36 @@ def facts_of(graph: Graph, rows: Iterable[int] | Array) -> dict[Triple, list[Fac
             sources,
         )
         found.setdefault(triple, []).append(tuple.__new__(Fact, parts))  # Half the cost of calling Fact.
-    return found
+    return found, shown
+
+
+def holders(graph: Graph, hops: Collection[int]) -> list[int]:
+    """Give every node that has any of these hops."""
+    found = [np.zeros(0, np.int32)]
+    for part in graph.parts:
+        for hop in hops:
+            rows = (part.facts.relations == hop >> 1).nonzero()[0]
+            found.append((part.facts.objects if hop & 1 else part.facts.subjects)[rows[part.visible(rows)]])
+    return list(np.unique(graph.canonical(np.concatenate(found))).tolist())
+
+
+def type_names(graph: Graph) -> dict[int, str]:
+    """Give the term and name of every type in use."""
+    kinds = np.array(holders(graph, [2 * terms.HAS_TYPE + 1]), np.int64)
+    return {term: name for term, (_, name) in graph.terms(kinds).items()}
+
+
+def of_type(graph: Graph, kinds: Iterable[int]) -> list[int]:
+    """Give every entity that has any of these types."""
+    edges = graph.raw_edges(np.fromiter(kinds, np.int64), 2 * terms.HAS_TYPE + 1)
+    return list(np.unique(graph.canonical(edges.targets)).tolist())
 
 
 def all_entities(graph: Graph) -> list[Entity]:
     """Give every visible entity that has an id, a type or an alias, whether or not any fact uses it."""
     nodes = []
     for part in graph.parts:
-        own = (part.facts.relations < terms.HAS_PASSAGE).nonzero()[0]
+        own = (part.facts.relations <= terms.HAS_TYPE).nonzero()[0]
         nodes.append(graph.canonical(part.facts.subjects[own[part.visible(own)]].astype(np.int64)))
     shown = node_values(graph, np.unique(np.concatenate(nodes)).tolist())
     return [value for value in shown.values() if isinstance(value, Entity)]
@@ -125,4 +165,4 @@ def all_facts(graph: Graph) -> list[Fact]:
     for part in graph.parts:
         own = (part.facts.relations > terms.LAST_BUILTIN).nonzero()[0]
         rows.append(own[part.visible(own)] + part.first)
-    return [fact for parallel in facts_of(graph, np.concatenate(rows)).values() for fact in parallel]
+    return [fact for parallel in facts_of(graph, np.concatenate(rows))[0].values() for fact in parallel]

@@ -88,7 +88,8 @@ class Profile:
         ends: Sample nodes that each hop arrives at.
         follows: The share of the nodes that hop `g` arrives at that have hop `h`, as `follows[g, h]`.
         types: For each hop, the share of its ends that have each declared type.
-        type_ids: The terms of those types.
+        type_names: The names of those types, by term.
+        descriptions: What was said of each relation that has a description.
         dates, numbers: The share of each hop's ends that are dates or years, and that are numbers.
     """
 
@@ -97,14 +98,16 @@ class Profile:
     ends: list[Array]
     follows: Array
     types: list[dict[str, float]]
-    type_ids: Array
+    type_names: dict[int, str]
+    descriptions: dict[int, str]
     dates: Array
     numbers: Array
 
     @staticmethod
     def key(graph: Graph) -> object:
         """Give what a profile depends on. It changes when a relation comes, goes or grows by an eighth."""
-        return tuple((relation, int(8 * math.log(count))) for relation, count in graph.counts.items())
+        sizes = tuple((relation, int(8 * math.log(count))) for relation, count in graph.counts.items())
+        return sizes, labels(graph, np.fromiter(graph.counts, np.int64), terms.HAS_DESCRIPTION)
 
     @classmethod
     def of(cls, graph: Graph) -> Self:
@@ -132,10 +135,20 @@ class Profile:
         texts = graph.terms(np.concatenate([nodes, relations]))
         shapes = np.array([_shape(*texts[node]) for node in nodes.tolist()]).reshape(-1, 2)
         dates, numbers = (np.bincount(arrival, column, len(hops)) / sizes for column in shapes.T)
-        type_ids = np.unique(graph.edges(nodes, 2 * terms.HAS_TYPE).targets)
+        kinds = graph.terms(np.unique(graph.edges(nodes, 2 * terms.HAS_TYPE).targets))
+        type_names = {term: name for term, (_, name) in kinds.items()}
+        described = {at: own[-1] for at, own in labels(graph, relations, terms.HAS_DESCRIPTION).items()}
         ends = np.split(nodes, arrival.searchsorted(np.arange(1, len(hops))))
         return cls(
-            hops, [texts[r][1] for r in relations.tolist()], ends, follows, types, type_ids, dates, numbers
+            hops,
+            [texts[r][1] for r in relations.tolist()],
+            ends,
+            follows,
+            types,
+            type_names,
+            described,
+            dates,
+            numbers,
         )
 
 

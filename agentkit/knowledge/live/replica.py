@@ -14,6 +14,7 @@ from agentkit.knowledge.live.segment import Segment
 from agentkit.knowledge.live.snapshot import Layer, Snapshot
 from agentkit.knowledge.store import generations, log
 from agentkit.knowledge.store.database import Connection, Database
+from agentkit.knowledge.store.terms import RELATION
 from agentkit.knowledge.store.writer import Writer
 
 # The log is folded when it holds a tenth as many facts as the base, within these bounds. The upper one
@@ -122,6 +123,8 @@ class Replica:
                 self._compact_later(self.folder)
             after = self._follow(connection, before)
         if len(loose):
+            described = before.stored().terms(loose).items()
+            loose = np.setdiff1d(loose, [term for term, (kind, _) in described if kind.startswith(RELATION)])
             write.remove_terms(loose[~after.stored().present(loose)].tolist())
         return after
 

@@ -1,6 +1,6 @@
 """Every index over one stretch of the change log."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Self
 
@@ -66,21 +66,23 @@ class Segment:
     def build(cls, rows: Rows) -> Self:
         """Index rows of the store."""
 
-        def select(*kinds: str, longest: float = np.inf) -> tuple[Array, list[str]]:
-            pairs = enumerate(zip(rows.kinds, rows.texts, strict=True))
-            chosen = [at for at, (kind, text) in pairs if kind.startswith(kinds) and len(text) <= longest]
-            return rows.term_ids[chosen], [rows.texts[at] for at in chosen]
+        def select(*kinds: str, longest: float = np.inf) -> Iterator[tuple[int, str]]:
+            every = zip(rows.term_ids.data, rows.kinds, rows.texts, strict=True)
+            return (
+                (term, text) for term, kind, text in every if kind.startswith(kinds) and len(text) <= longest
+            )
 
         facts = FactTable.build(rows)
-        passages = select(terms.PASSAGE)
+        texts = dict(select(terms.PASSAGE))
+        passages = np.fromiter(texts, np.int64)
         return cls(
             TermTable.build(rows),
             facts,
             Adjacency.build(facts),
-            NameIndex.build(*select(*_MENTIONABLE, longest=_LONGEST_NAME)),
-            TermIndex.build(*passages),
-            Embedded.build(rows, np.setdiff1d(rows.vector_ids, passages[0], assume_unique=True)),
-            Embedded.build(rows, passages[0]),
+            NameIndex.build(select(*_MENTIONABLE, longest=_LONGEST_NAME), select(terms.ID)),
+            TermIndex.build(passages, list(texts.values())),
+            Embedded.build(rows, np.setdiff1d(rows.vector_ids, passages, assume_unique=True)),
+            Embedded.build(rows, passages),
         )
 
     def to_arrays(self) -> dict[str, Array]:

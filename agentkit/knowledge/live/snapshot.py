@@ -1,8 +1,10 @@
 """The knowledge at one commit: a base segment, a few small ones, and tombstones."""
 
+import json
 import math
 import time
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ import numpy as np
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.live.segment import Segment
 from agentkit.knowledge.store import log
-from agentkit.knowledge.store.database import Connection, get_meta
+from agentkit.knowledge.store.database import Connection
 from agentkit.knowledge.store.log import Array, Mark
 
 # A recent segment is rebuilt with the next change unless it is this much larger, which keeps writes
@@ -35,8 +37,18 @@ class Snapshot:
     mark: Mark
     removed: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     sources: dict[int, str] = field(default_factory=dict)
-    encoder: dict[str, Any] | None = None
+    settings: dict[str, str] = field(default_factory=dict)  # As JSON, parsed only when they change.
     _views: dict[frozenset[str] | None, Graph] = field(default_factory=dict)
+
+    @property
+    def encoder(self) -> dict[str, Any] | None:
+        """What the store records of its encoder."""
+        return _parsed(self.settings.get("encoder", "null"))
+
+    @property
+    def taught(self) -> dict[str, Any] | None:
+        """What was learned from lessons."""
+        return _parsed(self.settings.get("taught", "null"))
 
     @property
     def segments(self) -> list[Segment]:
@@ -77,6 +89,11 @@ class Snapshot:
             "SELECT id, source FROM origins WHERE id > ? ORDER BY id", (next(reversed(self.sources), 0),)
         )
         sources = self.sources | new if (new := dict(recent)) else self.sources
-        return Snapshot(
-            self.generation, tuple(layers), mark, removed, sources, get_meta(connection, "encoder")
-        )
+        settings = dict(connection.execute("SELECT * FROM meta WHERE key IN ('encoder', 'taught')"))
+        settings = self.settings if settings == self.settings else settings
+        return Snapshot(self.generation, tuple(layers), mark, removed, sources, settings)
+
+
+@lru_cache(maxsize=32)
+def _parsed(text: str) -> dict[str, Any] | None:
+    return json.loads(text)  # type: ignore[no-any-return]

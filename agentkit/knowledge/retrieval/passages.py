@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from agentkit.knowledge.graph.decoding import statements
+from agentkit.knowledge.reading.question import Question
+from agentkit.knowledge.reading.scene import Scene
 from agentkit.knowledge.records import Passage
-from agentkit.knowledge.retrieval.question import Question
-from agentkit.knowledge.retrieval.scene import Scene
 from agentkit.knowledge.search import bm25
 from agentkit.knowledge.store.log import Array
 from agentkit.knowledge.store.terms import HAS_PASSAGE

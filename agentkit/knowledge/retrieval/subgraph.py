@@ -1,98 +1,166 @@
-"""Following the likeliest readings through the graph, and ranking the facts that they cross."""
+"""Carrying out the likeliest readings, and ranking the facts that they cross."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain, islice
-from typing import NamedTuple
 
-from agentkit.knowledge.graph.decoding import Triple, facts_of
-from agentkit.knowledge.graph.view import Graph
-from agentkit.knowledge.graph.walk import Walk
-from agentkit.knowledge.records import Answer, Fact
-from agentkit.knowledge.retrieval.reader import Reading, explains, rank
-from agentkit.knowledge.retrieval.vocabulary import Vocabulary
-from agentkit.knowledge.retrieval.weights import WEIGHTS
+from agentkit.knowledge.evidence import Evidence
+from agentkit.knowledge.graph.decoding import Triple, node_values
+from agentkit.knowledge.graph.findings import Finding, to_records
+from agentkit.knowledge.reading import english
+from agentkit.knowledge.reading.certainty import Account, account_for, confidence, features_of
+from agentkit.knowledge.reading.lessons import hop_name
+from agentkit.knowledge.reading.planning import Execution
+from agentkit.knowledge.reading.reader import Reader, Reading, rank
+from agentkit.knowledge.reading.weights import Features, weigh
 from agentkit.runtime.deadline import Deadline
 
 MOST_EDGES = 20_000  # For each hop of the best reading.
+_MOST_SCANNED = 250_000  # The same, when the ends are only counted or compared and not listed.
 _EDGE_SECONDS = 2e-5  # Several times what it takes to turn an edge into records.
-_OTHER_READINGS, _OTHER_EDGES, _RANKED_PATHS = 3, 300, 80  # More would not fit in a prompt.
+_OTHER_READINGS, _OTHER_EDGES, _RANKED_PATHS, _NEARBY = 3, 300, 80, 60  # More would not fit in a prompt.
 _UNLIKELY = 0.02
-_SURE = 0.85
-_NEARBY = 60
+_SURE = 0.9
+_TAUGHT = 0.98  # The confidence in a wording that was taught with this very path.
 
 
-class Subgraph(NamedTuple):
-    """The part of the evidence that comes from the graph."""
+@dataclass(slots=True)
+class Verdict:
+    """The best reading once it has been carried out, beside the other likely ones."""
 
-    answers: list[Answer]
-    facts: list[Fact]
-    confident: bool
-    truncated: bool
+    best: Execution | None
+    executions: list[Execution]
+    account: Account | None = None
+    features: Features | None = None
+    taught: bool = False
 
 
-def follow(
-    readings: list[Reading], nearby: Sequence[int], graph: Graph, vocabulary: Vocabulary, deadline: Deadline
-) -> Subgraph:
-    """Answer by the best reading, and add what the other likely ones lead to."""
-    cap = max(1, int(min(MOST_EDGES, deadline.left / _EDGE_SECONDS)))
+def decide(reader: Reader, readings: list[Reading], deadline: Deadline) -> Verdict:
+    """Carry out readings until the rest are unlikely. One that finds nothing falls back in the ranking."""
+    vocabulary, in_time = reader.vocabulary, max(1, int(min(_MOST_SCANNED, deadline.left / _EDGE_SECONDS)))
+    if any(reading.lesson for reading in readings) and not _needs_no_lesson(reader, readings[0]):
+        for reading in readings:
+            reading.score += reading.lesson
+        rank(readings)
 
-    def walk(reading: Reading, most: int) -> Walk:
+    def execute(reading: Reading, cap: int) -> Execution:
         deadline.check()
-        return Walk(graph, reading.start, vocabulary.profile.hops[reading.hops].tolist(), min(most, cap))
+        return Execution(reading, reader.graph, vocabulary, min(cap, in_time))
 
-    walks: list[tuple[Reading, Walk]] = []
-    for reading in readings:
-        if len(walks) > _OTHER_READINGS or (walks and reading.probability < _UNLIKELY):
+    executions: list[Execution] = []
+    for reading in [reading for reading in readings if reading.hops]:
+        found = sum(bool(own.walk.ends) for own in executions)
+        if found > _OTHER_READINGS or (found and reading.probability < _UNLIKELY) or len(executions) > 8:
             break
-        if reading.hops and not (reading.ghost and len(reading.hops) == 1):
-            taken = walk(reading, _OTHER_EDGES if walks else cap)
-            # Paths were listed from a sample, which can miss a hop, or show one that only leads back.
-            reading.score += WEIGHTS.ghost * ((not taken.ends) - reading.ghost)
-            if taken.ends:
-                walks.append((reading, taken))
-    first = walks[0][0] if walks else None
+        executions.append(execution := execute(reading, _OTHER_EDGES))
+        if not execution.walk.cut:
+            reading.score += weigh(outcome_features(execution))
     best = rank(readings)[0] if readings else None
-    walks.sort(key=lambda pair: -pair[0].score)
-    answered = bool(walks) and walks[0][0] is best
-    if best and answered and best is not first and walks[0][1].cut:
-        walks[0] = (best, walk(best, cap))
+    if best and best.hops:
+        done = next((own for own in executions if own.reading is best), None)
+        if not done or done.walk.cut:
+            narrows = best.frame.modifiers or best.frame.wording.asks in ("count", "whether")
+            executions = [own for own in executions if own is not done]
+            executions.append(execute(best, _MOST_SCANNED if narrows else MOST_EDGES))
+    executions.sort(key=lambda own: -own.reading.score)
+    if not best or not best.hops:
+        return Verdict(None, executions)
+    outcome, account = executions[0].outcome(), account_for(best, vocabulary)
+    agreeing = [
+        own
+        for own in executions[1:]
+        if own.reading.starts == best.starts or own.reading.frame is not best.frame
+    ]
+    share = best.probability + sum(own.reading.probability for own in agreeing if own.outcome() == outcome)
+    path = reader.taught and reader.taught.path_of(best.frame)
+    taught = account.certain and share > _SURE and path == [hop_name(vocabulary, hop) for hop in best.hops]
+    return Verdict(executions[0], executions, account, features_of(best, account, share), taught)
 
-    supports = [walks[0][1].path(end) for end in walks[0][1].ends] if answered else []
-    order = _ranked_triples(walks, supports)
-    rows = [row for _, taken in walks for row in taken.rows(order)]
-    facts = facts_of(graph, [*nearby[:_NEARBY], *rows])
-    listed = [fact for triple in order | dict.fromkeys(facts) for fact in facts[triple]]
-    if not (best and answered):
-        return Subgraph([], listed, False, False)
 
-    taken = walks[0][1]
-    ends_at = 0 if taken.steps[-1].hop & 1 else 2
-    same = set(taken.ends)
-    confidence = min(1.0, sum(reading.probability for reading, other in walks if set(other.ends) == same))
-    sure = confidence >= _SURE and not taken.cut and explains(best, vocabulary)
-    answers = []
-    for path in supports:
-        support = tuple([facts[triple][0] for triple in path])
-        answers.append(
-            Answer(str(support[-1][ends_at]), confidence if sure else min(confidence, _SURE) / 2, support)
+def outcome_features(execution: Execution) -> Features:
+    """Give what carrying a reading out adds to its features.
+
+    Paths were listed from a sample, which can miss a hop, or show one that only leads back.
+    """
+    reading, empty = execution.reading, not execution.walk.ends
+    if not empty:
+        return {"ghost": -reading.ghost}
+    conditions = any(modifier.kind in ("entity", "filter") for modifier in reading.frame.modifiers)
+    return {} if reading.ghost else {"empty_constrained" if conditions else "empty": 1}
+
+
+def fill(evidence: Evidence, reader: Reader, verdict: Verdict, nearby: Sequence[int]) -> None:
+    """Put the best reading's answers into the evidence, with the facts of all likely readings."""
+    best, account, chance = verdict.best, verdict.account, 0.0
+    found: list[Finding] = []
+    if best and account and verdict.features:
+        question = best.reading.frame.wording.question
+        left_out = [] if verdict.taught else sorted(account.unexplained)
+        evidence.unexplained = [question.written[at] for at in left_out]
+        evidence.truncated = best.walk.cut
+        # A negation that was not understood, or part of a count, would give a plainly wrong answer.
+        misread = any(question.words[at] in english.NEGATIONS for at in left_out)
+        partial = best.walk.cut and (
+            best.computes or any(m.kind == "top" for m in best.reading.frame.modifiers)
         )
-    return Subgraph(answers, listed, sure, taken.cut)
+        found = [] if misread or partial else best.findings()
+        chance = max(confidence(verdict.features), _TAUGHT * verdict.taught)
+        if best.walk.cut or not best.walk.ends:
+            chance = min(chance, 0.5)  # The graph may simply not say.
+        denies = best.computes and any(own.value is False for own in found) and account.weakest < 1
+        evidence.ambiguous = _namesakes(reader, verdict)
+        explained = verdict.taught or (account.whole and not denies)
+        evidence.confident = bool(found) and explained and chance >= _SURE and not evidence.ambiguous
+    order = _ranked_triples(verdict, found)
+    rows = [*nearby[:_NEARBY], *(row for own in verdict.executions for row in own.walk.rows(order))]
+    evidence.answers, evidence.facts = to_records(reader.graph, found, order, rows, chance)
 
 
-def _ranked_triples(walks: list[tuple[Reading, Walk]], supports: list[list[Triple]]) -> dict[Triple, None]:
-    """Rank one path to each end, giving each reading room in proportion to its probability."""
-    turns = sorted(
-        (place / max(reading.probability, 1e-9), number, place - 1)
-        for number, (reading, taken) in enumerate(walks)
-        for place in range(1, min(len(taken.ends), _RANKED_PATHS) + 1)
+def _needs_no_lesson(reader: Reader, best: Reading) -> bool:
+    """Say whether a wording that was never taught is understood as it is, so that lessons cannot harm it."""
+    taught = reader.taught and reader.taught.path_of(best.frame)
+    return (
+        not taught
+        and bool(best.hops)
+        and best.probability > 0.5
+        and account_for(best, reader.vocabulary).whole
     )
+
+
+def _namesakes(reader: Reader, verdict: Verdict) -> list[str]:
+    """Give the entities that the same words name, if the same path from each is about as likely."""
+    assert verdict.best
+    best = verdict.best.reading
+    rivals = [
+        own.reading.starts[0].node
+        for own in verdict.executions
+        if own.reading.frame is best.frame and own.reading.hops == best.hops and own.reading.starts
+        if own.reading.probability > best.probability / 4 and own.walk.ends
+    ]
+    if len(rivals) < 2:
+        return []
+    shown = node_values(reader.graph, rivals)
+    return [value if isinstance(value := shown[node], str) else str(value) for node in rivals]
+
+
+def _ranked_triples(verdict: Verdict, found: list[Finding]) -> dict[Triple, None]:
+    """Rank one path to each end, giving each reading room in proportion to its probability."""
+    executions = verdict.executions
+    turns = sorted(
+        (place / max(own.reading.probability, 1e-9), number, place - 1)
+        for number, own in enumerate(executions)
+        for place in range(1, min(len(own.walk.ends), _RANKED_PATHS) + 1)
+    )
+    listed = found if verdict.best and not verdict.best.computes else []
     paths = [
-        supports[at] if supports and not number else walks[number][1].path(walks[number][1].ends[at])
+        listed[at].support
+        if listed and not number
+        else executions[number].walk.path(executions[number].walk.ends[at])
         for _, number, at in turns[:_RANKED_PATHS]
     ]
-    order = dict.fromkeys(chain(*paths, *supports))
-    if walks and len(order) < _RANKED_PATHS:
+    order = dict.fromkeys(chain(*paths, *(finding.support for finding in found)))
+    if executions and len(order) < _RANKED_PATHS:
         order |= dict.fromkeys(
-            islice(walks[0][1].triples(), _RANKED_PATHS)
+            islice(executions[0].walk.triples(), _RANKED_PATHS)
         )  # Further paths to the same ends.
     return order

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from agentkit.knowledge.retrieval.question import Question
-from agentkit.knowledge.retrieval.scene import Scene
+from agentkit.knowledge.reading.question import Question
+from agentkit.knowledge.reading.scene import Scene
 from agentkit.knowledge.store.terms import HAS_PASSAGE
 
 _RELATIONS = 12

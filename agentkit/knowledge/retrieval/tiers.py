@@ -13,14 +13,14 @@ from cachetools import LRUCache
 from agentkit.errors import DeadlineError, InputError, ModelError
 from agentkit.knowledge.evidence import Evidence, Tier
 from agentkit.knowledge.live.snapshot import Snapshot
-from agentkit.knowledge.retrieval.guessing import guess
-from agentkit.knowledge.retrieval.kinds import Embed
-from agentkit.knowledge.retrieval.linking import link
+from agentkit.knowledge.reading.guessing import guess
+from agentkit.knowledge.reading.lessons import Taught
+from agentkit.knowledge.reading.linking import link
+from agentkit.knowledge.reading.question import Question
+from agentkit.knowledge.reading.reader import Reader, Reading
+from agentkit.knowledge.reading.scene import Scene, Scenes
 from agentkit.knowledge.retrieval.passages import search_passages
-from agentkit.knowledge.retrieval.question import Question
-from agentkit.knowledge.retrieval.reader import read
-from agentkit.knowledge.retrieval.scene import Scene, Scenes
-from agentkit.knowledge.retrieval.subgraph import follow
+from agentkit.knowledge.retrieval.subgraph import decide, fill
 from agentkit.knowledge.retrieval.summary import summarise
 from agentkit.knowledge.search.encoder import Encoder, embed
 from agentkit.knowledge.store.log import Array
@@ -41,6 +41,7 @@ class Retriever:
 
     def __init__(self, encoder: Encoder | None) -> None:
         self.encoder = encoder
+        self._taught: Taught | None = None
         self._scenes = Scenes()
         self._cost: dict[Tier, float] = {"subgraph": 0.0, "full": 0.0}
         self._words: LRUCache[str, Array] = LRUCache(_WORD_VECTORS)
@@ -48,6 +49,8 @@ class Retriever:
 
     def scene(self, snapshot: Snapshot, scope: frozenset[str] | None) -> Scene:
         """Give what a request limited to `scope` sees."""
+        if (stored := snapshot.taught) is not (self._taught and self._taught.stored):
+            self._taught = Taught(stored) if stored else None
         return self._scenes.of(snapshot.segments, snapshot.graph(scope))
 
     def retrieve(
@@ -92,32 +95,46 @@ class Retriever:
     def _search(
         self, scene: Scene, question: Question, k: int, tier: Tier, deadline: Deadline, timings: Timings
     ) -> Evidence:
-        evidence, graph = Evidence(tier), scene.graph
-        full = tier == "full"
+        evidence, graph, full = Evidence(tier), scene.graph, tier == "full"
         if scene.lexicon.profile.relations:
-            vocabulary = scene.lexicon.spelled
-            if full:
-                vocabulary = scene.lexicon.understood or _timed(
-                    timings, deadline, partial(scene.understand, self._embed_words)
-                )
-            encode: Embed = lambda texts: _timed(timings, deadline, partial(self._embed_words, texts))  # noqa: E731
-            with timings.stage("link"):
-                mentions = link(question, [segment.names for segment in scene.segments], graph, vocabulary)
-                if full and (guesses := guess(question, mentions, scene, vocabulary, encode)):
-                    mentions = sorted([*mentions, *guesses], key=lambda mention: -mention.scores[0])
-            with timings.stage("read"):
-                readings, nearby = read(
-                    question, mentions, graph, vocabulary, encode if full else None, deadline
-                )
+            reader = self.reader(scene, full, deadline, timings)
+            readings, nearby = self.read(reader, scene, question, deadline, timings)
             with timings.stage("follow"):
-                found = follow(readings, nearby, graph, vocabulary, deadline)
-            evidence.answers, evidence.facts, evidence.confident, evidence.truncated = found
+                fill(evidence, reader, decide(reader, readings, deadline), nearby)
         if k and HAS_PASSAGE in graph.counts:
             with timings.stage("passages"):
                 deadline.check()
                 vector = _timed(timings, deadline, partial(self._embed, [question.text]))[0] if full else None
                 evidence.passages = search_passages(scene, question, vector, k)
         return evidence
+
+    def reader(self, scene: Scene, full: bool, deadline: Deadline, timings: Timings) -> Reader:
+        """Give a reader for a scene, with the encoder if `full`."""
+        if not full:
+            return Reader(scene.graph, scene.lexicon.spelled, None, self._taught)
+
+        def encode(texts: Sequence[str]) -> Array:
+            return _timed(timings, deadline, partial(self._embed_words, texts))
+
+        understand = partial(scene.understand, self._embed_words)
+        return Reader(
+            scene.graph,
+            scene.lexicon.understood or _timed(timings, deadline, understand),
+            encode,
+            self._taught,
+        )
+
+    @staticmethod
+    def read(
+        reader: Reader, scene: Scene, question: Question, deadline: Deadline, timings: Timings
+    ) -> tuple[list[Reading], list[int]]:
+        """Link a question's names, and give its readings and the fact rows around those names."""
+        with timings.stage("link"):
+            mentions = link(question, scene, reader.vocabulary)
+            if reader.embed and not mentions:
+                mentions = guess(question, scene, reader.vocabulary, reader.embed)
+        with timings.stage("read"):
+            return reader.read(question, mentions, deadline)
 
     def _embed(self, texts: Sequence[str]) -> Array:
         assert self.encoder

@@ -10,6 +10,7 @@ import Stemmer
 _UNSPACED = "\u0e00-\u0eff\u3041-\u30fa\u3400-\u9fff"
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
+_UNSPACED_WORD = re.compile(f"[{_UNSPACED}]")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
@@ -17,9 +18,14 @@ _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _local = threading.local()
 
 
-def split(text: str) -> list[str]:
-    """Give the words of a text, as written."""
-    return _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(unicodedata.normalize("NFKC", text))
+def spans(text: str) -> list[tuple[int, int]]:
+    """Give where each word of a text in Unicode's form NFKC starts and ends."""
+    return [found.span() for found in (_ASCII_WORD if text.isascii() else _WORD).finditer(text)]
+
+
+def is_unspaced(word: str) -> bool:
+    """Say whether a word is in a script that is written without spaces."""
+    return not word.isascii() and bool(_UNSPACED_WORD.match(word))
 
 
 def fold(text: str) -> str:
@@ -31,7 +37,11 @@ def fold(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Give the words of a text, without case or accents."""
-    return _ASCII_WORD.findall(text.lower()) if text.isascii() else list(map(fold, split(text)))
+    return (
+        _ASCII_WORD.findall(text.lower())
+        if text.isascii()
+        else list(map(fold, _WORD.findall(unicodedata.normalize("NFKC", text))))
+    )
 
 
 def label_words(label: str) -> list[str]:

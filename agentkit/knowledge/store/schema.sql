@@ -1,6 +1,6 @@
 -- Format 1. Ids only grow, so "everything since" is a range of ids.
 
--- The encoder, and the published snapshot generation, as JSON.
+-- The encoder, the published snapshot generation and what was learned from lessons, as JSON.
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 -- Where facts came from: a source label, and the file if there was one.
@@ -21,7 +21,8 @@ CREATE TABLE terms (
     UNIQUE (kind, text)
 );
 INSERT INTO terms VALUES
-    (1, 'builtin', 'name'), (2, 'builtin', 'alias'), (3, 'builtin', 'type'), (4, 'builtin', 'passage');
+    (1, 'builtin', 'name'), (2, 'builtin', 'alias'), (3, 'builtin', 'type'),
+    (4, 'builtin', 'description'), (5, 'builtin', 'passage');
 
 -- Little-endian float16.
 CREATE TABLE vectors (term INTEGER PRIMARY KEY, vector BLOB NOT NULL);
@@ -40,6 +41,9 @@ CREATE TABLE facts (
 );
 CREATE INDEX expiring ON facts (expires) WHERE expires > 0;
 
+-- Questions with their answers, as a JSON list, that the reader was taught.
+CREATE TABLE lessons (question TEXT PRIMARY KEY, answers TEXT NOT NULL);
+
 -- The change log: each commit adds a row with the highest ids so far.
 CREATE TABLE changes (
     version INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -47,7 +51,7 @@ CREATE TABLE changes (
     facts INTEGER NOT NULL,
     removals INTEGER NOT NULL
 );
-INSERT INTO changes VALUES (1, 4, 0, 0);
+INSERT INTO changes VALUES (1, 5, 0, 0);
 
 CREATE TABLE removals (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from agentkit.errors import InputError
 from agentkit.knowledge import values
-from agentkit.knowledge.records import Document, Entity
+from agentkit.knowledge.records import Document, Entity, Relation
 from agentkit.knowledge.store import terms
 from agentkit.knowledge.store.terms import Term
 
@@ -63,6 +63,9 @@ def _stated_by(item: object) -> Iterator[Statement]:
         yield from _passages(item)
     elif isinstance(item, Entity):
         yield from _labels(item)
+    elif isinstance(item, Relation):
+        _, relation, (_, description), _ = fact_terms(("-", item.name, item.description))
+        yield relation, (terms.BUILTIN, "description"), (terms.DESCRIPTION, description), ""
     else:
         yield fact_terms(item)
         for end in item[:3:2]:  # type: ignore[index]

@@ -9,6 +9,7 @@ ID = "id"
 ALIAS = "alias"
 TYPE = "type"
 RELATION = "relation"  # With an id, such as an IRI, it is "relation^ID".
+DESCRIPTION = "description"
 DOCUMENT = "document"
 PASSAGE = "passage"  # The text is the title, a line break, and the passage.
 BUILTIN = "builtin"
@@ -16,5 +17,5 @@ BUILTIN = "builtin"
 EMBEDDED = (NAME, PASSAGE)
 
 # The ids that schema.sql gives the built-in relations. Every stated relation has a higher one.
-HAS_NAME, HAS_ALIAS, HAS_TYPE, HAS_PASSAGE = 1, 2, 3, 4
-LAST_BUILTIN = 4
+HAS_NAME, HAS_ALIAS, HAS_TYPE, HAS_DESCRIPTION, HAS_PASSAGE = 1, 2, 3, 4, 5
+LAST_BUILTIN = 5

@@ -10,8 +10,8 @@ from cachetools import LRUCache
 from agentkit.knowledge.graph.schema import Profile
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.live.segment import Segment
-from agentkit.knowledge.retrieval.kinds import Embed
-from agentkit.knowledge.retrieval.vocabulary import Vocabulary
+from agentkit.knowledge.reading.kinds import Embed
+from agentkit.knowledge.reading.vocabulary import Vocabulary
 from agentkit.knowledge.store.log import Array
 from agentkit.knowledge.store.terms import HAS_NAME, HAS_PASSAGE
 
@@ -32,6 +32,7 @@ class Scene:
         self, segments: Sequence[Segment], graph: Graph, lexicon: Callable[[Graph], Lexicon]
     ) -> None:
         self.segments, self.graph, self._lexicon = segments, graph, lexicon
+        self.names = [segment.names for segment in segments]
         self._masks: dict[int, Array] = {}
 
     @cached_property
@@ -72,7 +73,7 @@ class Scene:
     @cached_property
     def _types(self) -> set[str]:
         """The profile's types that still exist; it may be a little older than the view."""
-        ids = self.lexicon.profile.type_ids
+        ids = np.fromiter(self.lexicon.profile.type_names, np.int64)
         return {text for _, text in self.graph.terms(ids[self.graph.present(ids)]).values()}
 
     def visible_passages(self, terms: Array) -> Array | None:

@@ -23,6 +23,7 @@ class Paths(NamedTuple):
     starts: Array
     hops: Array  # Dense hop numbers, padded with -1.
     ghosts: Array
+    only_way: Array  # For each hop, 1 over the number of hops that were open there.
 
 
 def find_paths(
@@ -36,7 +37,7 @@ def find_paths(
     wanted = (promise >= _PLAUSIBLE).nonzero()[0]
     starts, hops, value = np.arange(len(nodes)), np.full((len(nodes), MOST_HOPS), -1), np.zeros(len(nodes))
     frontier, path_of = nodes, starts
-    found = []
+    found, ways = [], np.zeros(hops.shape, np.float32)
     for level in range(depth):
         edges = graph.edges(frontier, cap=_NEIGHBOURS >> level if level < depth - 1 or not level else 1)
         if not level:
@@ -59,8 +60,9 @@ def find_paths(
             keep = np.sort(best(value, _MOST_PATHS))
             parents, last, value = parents[keep], last[keep], value[keep]
         starts, hops, real = starts[parents], hops[parents], exists[parents, last]
-        hops[:, level] = last
-        found.append((starts, hops, ~real))
+        hops[:, level], ways = last, ways[parents]
+        ways[:, level] = 1 / np.maximum(exists.sum(axis=1)[parents] - bool(level), 1)
+        found.append((starts, hops, ~real, ways))
         if level == depth - 1 or not real.any():
             break
         keep = real.nonzero()[0]
@@ -68,10 +70,25 @@ def find_paths(
             keep = keep[np.sort(best(value[keep], _BEAM))]
         number = np.full(exists.size, -1)
         number[parents[keep] * size + last[keep]] = np.arange(len(keep))
-        starts, hops, value = starts[keep], hops[keep], value[keep]
+        starts, hops, value, ways = starts[keep], hops[keep], value[keep], ways[keep]
         pairs = number[keys] << 32 | edges.targets
         pairs = np.sort(pairs[pairs >= 0])
         pairs = pairs[runs(pairs)]
         pairs = pairs[ranks(pairs >> 32) < _ENDS]
         frontier, path_of = pairs & 0xFFFFFFFF, pairs >> 32
     return Paths(*map(np.concatenate, zip(*found, strict=True))), nearest
+
+
+def virtual_paths(profile: Profile, classes: Array, promise: Array, depth: int) -> Paths:
+    """List paths from the ends of the hops `classes`, which stand as their first hops, by the profile alone."""
+    hops = np.full((len(classes), MOST_HOPS), -1)
+    hops[:, 0] = classes
+    found, wanted = [hops], (promise >= _PLAUSIBLE).nonzero()[0]
+    for level in range(1, depth):
+        parents, last = (profile.follows[hops[:, level - 1][:, None], wanted] > 0).nonzero()
+        keep = best(promise[wanted[last]], _MOST_PATHS)
+        hops = hops[parents[keep]]
+        hops[:, level] = wanted[last[keep]]
+        found.append(hops)
+    hops = np.concatenate(found)
+    return Paths(np.zeros(len(hops), int), hops, np.zeros(len(hops), bool), np.zeros(hops.shape, np.float32))

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from agentkit.knowledge.graph.schema import Profile
-from agentkit.knowledge.retrieval import english
-from agentkit.knowledge.retrieval.labels import Label
+from agentkit.knowledge.reading import english
+from agentkit.knowledge.reading.labels import Label
 from agentkit.knowledge.store.log import Array
 
 Embed = Callable[[Sequence[str]], Array]
@@ -24,10 +24,14 @@ class Kinds(dict[str, Array]):
 
     def __init__(self, profile: Profile) -> None:
         self.nothing = np.zeros(len(profile.hops), np.float32)
+        self.declared: dict[str, set[int]] = {}
+        for term, name in profile.type_names.items():
+            for word in english.kind_names(name):
+                self.declared.setdefault(english.singular(word), set()).add(term)
         for hop, types in enumerate(profile.types):
             for name, share in types.items():
                 self._add(hop, english.kind_names(name), share)
-        for hop in (profile.dates > 0.9).nonzero()[0]:
+        for hop in (profile.dates > 0.9).nonzero()[0].tolist():
             self._add(hop, ("date", "year", "time", "day"), INDUCED[0])
 
     def of(self, word: str) -> Array:
@@ -41,24 +45,24 @@ class Kinds(dict[str, Array]):
         categories = english.categories()
         vectors = embed([f"a list of {' or '.join(words[:2])}s".replace("_", " ") for words in categories])
         vectors = _unit(vectors - vectors.mean(axis=0))
-        relations = embed([" ".join(label.words) for label in labels])
+        relations = embed([label.text for label in labels])
         person = _unit(embed(_PEOPLE.split(", ")).mean(axis=0) - embed(_THINGS.split(", ")).mean(axis=0))
         heads = [english.singular(label.words[-1]) for label in labels]
         for hop, centroid in enumerate(names):
-            if centroid is None or profile.types[hop] or max(profile.dates[hop], profile.numbers[hop]) > 0.5:
+            if centroid is None or max(profile.dates[hop], profile.numbers[hop]) > 0.5:
                 continue
             label = labels[hop // 2]
             if centroid @ person > _PERSONAL:
                 self._add(hop, categories[0], INDUCED[0])
-            elif not (label.is_noun and label.subject_leads == bool(hop & 1)):  # A `genre` is a genre.
+            elif not (profile.types[hop] or (label.is_noun and label.subject_leads == bool(hop & 1))):
                 own = (profile.follows[hop, ::2] > 0.25).nonzero()[0]
                 nearness = vectors @ (centroid + _unit(relations[own].sum(axis=0)))
                 # What has a `country` is not one, however near the word lies.
                 had = {heads[relation] for relation in own if labels[relation].is_noun}
                 nearest = (categories[at] for at in (-nearness).argsort())
                 fitting = (words for words in nearest if had.isdisjoint(map(english.singular, words)))
-                for share, words in zip(INDUCED, fitting, strict=False):
-                    self._add(hop, words, share)
+                for share, category in zip(INDUCED, fitting, strict=False):
+                    self._add(hop, category, share)
 
     def _add(self, hop: int, names: Sequence[str], share: float) -> None:
         for name in names:

@@ -1,0 +1,1 @@
+"""Learning from examples. Nothing here runs while a question is answered."""

@@ -1,0 +1,1 @@
+"""Reading a question as a walk through the graph, with no language model."""

@@ -1,0 +1,189 @@
+"""Scoring a cue as the name of a hop, and a modifier at each point of a path."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agentkit.knowledge.graph.view import Graph
+from agentkit.knowledge.reading import english
+from agentkit.knowledge.reading.cues import Wording
+from agentkit.knowledge.reading.frames import Frame
+from agentkit.knowledge.reading.modifiers import Modifier
+from agentkit.knowledge.reading.paths import MOST_HOPS, Paths
+from agentkit.knowledge.reading.vocabulary import RELATED, SYNONYM, Vocabulary
+from agentkit.knowledge.reading.weights import Features, Scores
+from agentkit.knowledge.search.arrays import best
+from agentkit.knowledge.store.log import Array
+
+NEVER = -1e3
+_OPTIONS = 6  # Hops considered for one modifier.
+
+
+def cue_scores(
+    wording: Wording, span: tuple[int, int], vocabulary: Vocabulary
+) -> tuple[Scores, Array, Array, Array]:
+    """Score each cue for each hop away from the entity at `span`.
+
+    Also give whether the wording points that way (1), the other way (-1) or neither, and each cue's fit
+    as a relation and as a type. All have an extra row for no cue, and an extra column for no hop.
+    """
+    cues, size, word = wording.cues, len(vocabulary.nothing), wording.question.word
+    columns = np.zeros((8, len(cues) + 1, size + 1), np.float32)
+    fit, more, kind, whole, agree, two_way, prepositions, guessed = columns
+    for at, cue in enumerate(cues):
+        if cue.fits:
+            fit[at, :size], more[at, :size], kind[at, :size] = cue.relation, cue.more, cue.kind
+            whole[at, :size] = vocabulary.coverage(cue.fits)
+            guessed[at] = all(own.guessed for own in cue.fits)
+            head, after = word(cue.positions[-1]), word(cue.positions[-1] + 1)
+            agree[at, :size] = wording.direction(cue, *span) * cue.fits[-1].sides * vocabulary.toward_lead
+            if (english.is_past(head) or head.endswith("ing")) and after != "by":
+                agree[
+                    at, :size
+                ] *= ~vocabulary.nouns  # "released in 1995" does not say who is the `release_year`.
+            prepositions[at, :size] = vocabulary.with_preposition(after)
+    two_way[:, :size] = vocabulary.two_way
+    pointing = agree * fit
+    scores = Scores(
+        fit.shape,
+        cue=1,
+        fit=fit,
+        fit_strong=fit >= SYNONYM,
+        fit_more=more,
+        fit_guess=fit * guessed,
+        fit_best=fit / np.maximum(fit.max(axis=1, keepdims=True), 0.2),
+        whole_name=whole,
+        by_kind=kind * (fit < RELATED),
+        direction=pointing,
+        two_way_direction=pointing * two_way,
+        preposition=prepositions * fit,
+    )
+    return scores, agree, fit, kind
+
+
+class Options(NamedTuple):
+    """The hops through which a modifier may apply, each scored with each cue, or with none in the last row."""
+
+    modifier: Modifier
+    hops: Array
+    total: Array
+    named: Scores
+    own: Scores
+    naming: Array  # The hop that each option's cue is read as.
+    agreement: Array
+
+
+def options_for(modifier: Modifier, wording: Wording, graph: Graph, vocabulary: Vocabulary) -> Options:
+    """Choose the likeliest hops for a modifier."""
+    profile, cues, size = vocabulary.profile, wording.cues, len(vocabulary.nothing)
+    span = modifier.positions[0], modifier.positions[-1] + 1
+    named, agreement, fit, kind = cue_scores(wording, span, vocabulary)
+    none = (np.arange(len(cues) + 1) == len(cues))[:, None]
+    gaps = np.array([[_gap(wording, cue.positions, *span)] for cue in cues] + [[9]])
+    nearer = (
+        np.array([[_gap(wording, cue.positions, wording.start, wording.end)] for cue in cues] + [[9]]) < gaps
+    )
+    own = Scores((len(cues) + 1, size), **{modifier.kind: 1}, cue_beside=(gaps == 0) * fit[:, :size])
+    own.add(cue_nearer_start=nearer & (wording.end > wording.start))
+    if modifier.mention and modifier.kind != "filter":
+        edges = graph.edges(np.array(modifier.mention.nodes, np.int64), cap=1)
+        allowed = np.zeros((len(cues) + 1, size), bool)
+        allowed[:, profile.hops.searchsorted(edges.hops) ^ 1] = True
+        allowed[:-1] &= modifier.kind == "entity"
+        naming = np.arange(size) ^ 1
+        own.add(entity_no_cue=none * (modifier.kind == "entity"))
+        own.add(cue_is_focus=(np.arange(len(cues) + 1) == wording.focus)[:, None])
+    else:
+        dates = profile.dates > 0.9
+        numbers, naming = (profile.numbers > 0.5) & ~dates, np.arange(size)
+        adjective = modifier.adjective
+        years = all(
+            not isinstance(value, int | float) or 1000 <= value <= 2100 for _, value in modifier.bounds
+        )
+        if (
+            modifier.kind == "total"
+            or not years
+            or (adjective and not adjective.date and not modifier.bounds and adjective.nouns)
+        ):
+            dates = dates & False
+        if modifier.temporal or (adjective and not adjective.number):
+            numbers = numbers & False
+        counts = (
+            modifier.kind != "total"
+            and not modifier.temporal
+            and not (adjective and (adjective.nouns or adjective.date))
+        )
+        counted = (vocabulary.values < 0.5) & counts & (gaps == 0) & (np.maximum(fit, kind)[:, :size] > 0.3)
+        allowed = dates | numbers | counted
+        implied = vocabulary.measured(adjective)[0] if adjective else vocabulary.nothing
+        about_time = bool(modifier.temporal or (adjective and adjective.date))
+        own.add(implied=implied, implied_date=dates * about_time, counted=counted, number_no_cue=none)
+    marks = [at for at, cue in enumerate(cues) if not cue.fits]
+    allowed = allowed | np.zeros_like(none)
+    allowed[marks] = False
+    total = np.where(allowed, own.total + np.where(none, 0, named.total[:, naming]), NEVER)
+    hops = best(
+        total.max(axis=0),
+        _OPTIONS * (1 + 4 * (not (fit[:, :size] >= RELATED).any() or modifier.kind == "target")),
+    )
+    hops = hops[total[:, hops].max(axis=0) > NEVER] if allowed.any() else hops[:1]
+    return Options(modifier, hops, total[:, hops], named, own, naming, agreement)
+
+
+def _gap(wording: Wording, positions: list[int], start: int, end: int) -> int:
+    """Count the words of substance between a cue and a span."""
+    words = wording.question.words
+    between = (words[at + 1 : start] if at < start else words[end:at] for at in positions)
+    return min(sum(word not in english.FUNCTION for word in some) for some in between)
+
+
+class Attaching:
+    """One modifier against every path. `by_cue[c, p]` is its best score on path `p` with cue `c`."""
+
+    def __init__(self, options: Options, paths: Paths, frame: Frame, vocabulary: Vocabulary) -> None:
+        self._options, modifier, wanted = options, options.modifier, options.hops
+        classes = np.column_stack(
+            [paths.hops[:, 0] ^ 1, paths.hops]
+        )  # The hop that arrives at each position.
+        positions = np.arange(MOST_HOPS + 1)
+        present = classes >= 0
+        ending = positions == (present.sum(axis=1) - 1)[:, None]
+        share = vocabulary.profile.follows[classes[:, :, None], wanted]  # path, position, option
+        back = (
+            (classes[:, :, None] ^ 1 == wanted)
+            & (positions > frame.virtual)[:, None]
+            & (modifier.kind == "entity")
+        )
+        joined = _is_joined(modifier, frame)
+        self._places = Scores(
+            share.shape,
+            attaches=np.sqrt(share),
+            attaches_at_end=ending[:, :, None],
+            attaches_back=back & (not joined),
+            joined=back & joined & (positions == 1)[:, None],
+        )
+        allowed = ending if modifier.kind in ("target", "total") else present & (positions > 0)
+        self._fits = np.where(allowed[:, :, None] & (share > 0), self._places.total, NEVER)
+        self._joint = options.total[:, None, :] + self._fits.max(axis=1)  # cue, path, option
+        self.by_cue: Array = self._joint.max(axis=2)
+
+    def place(self, path: int, cue: int) -> tuple[int, int]:
+        """Give the best position and hop."""
+        option = self._joint[cue, path].argmax()
+        return int(self._fits[path, :, option].argmax()), int(self._options.hops[option])
+
+    def credit(self, into: Features, path: int, cue: int) -> None:
+        """Add the features of the best place."""
+        options, (position, hop) = self._options, self.place(path, cue)
+        self._places.credit(into, (path, position, int(self._joint[cue, path].argmax())))
+        options.own.credit(into, (cue, hop))
+        if cue < len(options.total) - 1:
+            options.named.credit(into, (cue, options.naming[hop]))
+
+
+def _is_joined(modifier: Modifier, frame: Frame) -> bool:
+    """Say whether a modifier and the start stand as "X and Y"."""
+    wording = frame.wording
+    first, last = modifier.positions[0], modifier.positions[-1]
+    between = wording.question.words[wording.end : first] or wording.question.words[last + 1 : wording.start]
+    return between[:1] == ["and"] and all(word in english.FUNCTION for word in between[1:])

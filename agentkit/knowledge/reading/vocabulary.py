@@ -1,0 +1,244 @@
+"""How well a word fits each hop of one graph, as a relation and as the type of what the hop reaches."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from agentkit.knowledge.graph.schema import Profile
+from agentkit.knowledge.reading import english
+from agentkit.knowledge.reading.english import Adjective
+from agentkit.knowledge.reading.kinds import Embed, Kinds
+from agentkit.knowledge.reading.labels import Label
+from agentkit.knowledge.search.words import is_unspaced
+from agentkit.knowledge.store.log import Array
+
+SAME, SYNONYM, RELATED = 1.0, 0.875, 0.625
+"""The fit of a word with the same root, with the same meaning, and with a related one."""
+
+_UNRELATED, _ALIKE = 0.3, 0.9  # Cosines of single words: typical of any two, and of near synonyms.
+_BEST_GUESS = 0.75  # The encoder puts opposites close together, so it never fits as well as a synonym.
+_KEPT_WORDS = 20_000
+
+
+class Fit(NamedTuple):
+    """One word against every hop."""
+
+    word: str
+    relation: Array
+    sides: Array  # -1 where the word names the relation from its other end, as `child` does `parent`.
+    kind: Array  # The share of each hop's ends that the word is the type of.
+    covers: dict[int, set[str]]  # By relation, the words of its name that this word stands for.
+    types: set[int]  # The declared types that it names.
+    roles: set[int]  # The hops that whatever it names must have: a `director` has directed something.
+    is_noun: bool
+    guessed: bool  # Whether only the encoder gave it any fit.
+
+
+class Vocabulary:
+    """Word fits for one profile. With `embed`, words also fit by meaning and untyped entities get a kind."""
+
+    def __init__(
+        self, profile: Profile, embed: Embed | None = None, centroids: Sequence[Array | None] = ()
+    ) -> None:
+        self.profile = profile
+        self.labels = [
+            Label.of(name, profile.descriptions.get(at, "")) for at, name in enumerate(profile.relations)
+        ]
+        self.kinds = Kinds(profile)
+        self.nothing = self.kinds.nothing
+        self.values = np.maximum(profile.dates, profile.numbers)
+        self.nouns = np.array([label.is_noun for label in self.labels], bool).repeat(2)
+        # 1 for a hop that arrives at its relation's doer or role, and -1 for one that leaves it.
+        self.toward_lead = np.array(
+            [side * (-1 if own.subject_leads else 1) for own in self.labels for side in (1, -1)]
+        )
+        self._prepositions = np.array([label.preposition for label in self.labels]).repeat(2)
+        self._fits: dict[str, Fit] = {}
+        self._by_root: dict[str, list[tuple[int, str, float]]] = {}
+        for relation, label in enumerate(self.labels):
+            for words, strength in (
+                (label.context, RELATED),
+                (label.described, SYNONYM),
+                (label.words, SAME),
+            ):
+                for word in words:
+                    self._by_root.setdefault(english.root(word), []).append((relation, word, strength))
+        if embed:
+            self._vectors = embed([label.text for label in self.labels])
+            self.kinds.induce(profile, self.labels, centroids, embed)
+
+    @cached_property
+    def two_way(self) -> Array:
+        """For each hop, whether one entity can be at either end, so that only wording tells the direction."""
+        chained = self.profile.follows.diagonal() > 0.04
+        return np.asarray((chained[::2] | chained[1::2]).repeat(2))
+
+    @cached_property
+    def people(self) -> Array:
+        """For each hop, whether it arrives at people."""
+        return np.asarray(self.kinds.of("person") > 0.6)
+
+    @cached_property
+    def asked_by(self) -> dict[str, Array]:
+        """For each kind of answer, how well each hop's ends give it, from -1 to 1."""
+        profile, value = self.profile, self.values > 0.5
+        place = np.max([self.kinds.of(word) for word in english.PLACE_WORDS], axis=0)
+        for relation, label in enumerate(self.labels):
+            if english.PLACE_WORDS.intersection(label.words) or label.preposition in ("in", "at", "from"):
+                place[2 * relation] = 1
+            if label.preposition == "by":
+                place[2 * relation] = -1
+        known = np.max([self.nothing, *self.kinds.values()], axis=0)
+        amounts = (profile.numbers > 0.5) & (profile.dates < 0.9)
+        return {
+            "who": np.where(value, -1, np.where(self.people, 1, -0.4 * known)),
+            "when": 2 * profile.dates - 1,
+            "where": np.where(value, -1, np.where(place != 0, place, -1.0 * self.people)),
+            "number": 2.0 * amounts - 1,
+            "count": 1.0 * amounts - (profile.dates > 0.9),
+        }
+
+    def touched(self, word: str) -> list[tuple[int, str, float, bool]]:
+        """List the relations that a word names: each with the word of its name, the fit, and if swapped."""
+        root = english.root(word)
+        related = english.thesaurus().get(root, {}).items()
+        others = [
+            (root, SAME, False),
+            *((r, SYNONYM if same else RELATED, swap) for r, (same, swap) in related),
+        ]
+        if is_unspaced(word):
+            others = [(character, SAME if len(word) > 1 else RELATED, False) for character in word]
+        elif (adjective := english.adjectives().get(word)) and not adjective[1]:
+            others += [
+                (english.root(n.lstrip("~-")), RELATED if n[0] == "~" else SYNONYM, False)
+                for n in adjective[0].nouns
+            ]
+        elif root not in self._by_root and (english.is_agent_noun(word) or word.endswith(("mate", "mates"))):
+            # A `songwriter` is a kind of writer, and a `teammate` shares a team.
+            others += [
+                (english.root(word[cut:]), SYNONYM if cut > 3 else RELATED, False)
+                for cut in range(2, len(word) - 4)
+            ]
+            others += [(english.root(word.rstrip("s").removesuffix("mate")), RELATED, False)]
+        return [
+            (relation, own, min(strength, fit), swapped)
+            for other, fit, swapped in others
+            for relation, own, strength in self._by_root.get(other, ())
+        ]
+
+    def fits(self, words: Sequence[str], embed: Embed | None = None) -> list[Fit]:
+        """Give each word's fit. Only words that are new, and that name nothing outright, are encoded."""
+        found = {word: self._fits.get(word) for word in words}
+        if new := {word: self._spelled(word) for word, fit in found.items() if fit is None}:
+            vague = [word for word, fit in new.items() if max(fit.relation.max(), fit.kind.max()) < SYNONYM]
+            if embed and vague:
+                for word, cosines in zip(
+                    vague, embed([w.replace("_", " ") for w in vague]) @ self._vectors.T, strict=True
+                ):
+                    guess = np.clip((cosines - _UNRELATED) / (_ALIKE - _UNRELATED), 0, _BEST_GUESS)
+                    guess = guess if new[word].guessed else np.minimum(guess, RELATED - 0.1)
+                    np.maximum(new[word].relation, guess.repeat(2), out=new[word].relation)
+            if len(self._fits) > _KEPT_WORDS:
+                self._fits.clear()
+            self._fits.update(new)
+        return [found[word] or new[word] for word in words]
+
+    def _spelled(self, word: str) -> Fit:
+        fits, sides, kind = self.nothing.copy(), self.nothing + 1, self.kinds.of(word).copy()
+        covers: dict[int, set[str]] = {}
+        types, roles = self.kinds.declared.get(english.singular(word), set()), set()
+        is_noun = english.is_agent_noun(word) or english.is_patient_noun(word)
+        for relation, own, strength, swapped in self.touched(word):
+            label, both = self.labels[relation], slice(2 * relation, 2 * relation + 2)
+            if strength > fits[2 * relation]:
+                fits[both], sides[both] = strength, -1 if swapped else 1
+            if strength >= SYNONYM:
+                covers.setdefault(relation, set()).update(label.words if own in label.described else [own])
+                heads = label.is_noun and english.singular(word) == english.singular(label.words[-1])
+                is_noun |= heads
+                if (heads or english.is_agent_noun(word)) and not types:
+                    # Whatever is the `country` of something is a country, wherever else it is met.
+                    roles.add(away := 2 * relation + (label.subject_leads == swapped))
+                    shares = self.profile.follows[:, away]
+                    np.maximum(kind, np.where(shares > 0.15, np.sqrt(shares), 0), out=kind)
+        return Fit(
+            word,
+            fits,
+            sides,
+            kind,
+            covers,
+            types,
+            roles,
+            is_noun or bool(types),
+            not (fits.any() or kind.any()),
+        )
+
+    def measured(self, adjective: Adjective) -> tuple[Array, Array]:
+        """Give how well each hop fits what an adjective measures, and -1 where more of it is a lower value."""
+        fits, signs = self.nothing.copy(), self.nothing + 1
+        for noun in adjective.nouns:
+            for relation, _, strength, _ in self.touched(noun.lstrip("~-")):
+                if (strength := min(strength, RELATED if noun[0] == "~" else SAME)) > fits[2 * relation]:
+                    fits[2 * relation], signs[2 * relation] = strength, -1 if noun[0] == "-" else 1
+        return fits, signs
+
+    def coverage(self, fits: Sequence[Fit]) -> Array:
+        """For each hop, the share of its relation's name that these words stand for."""
+        shares = self.nothing.copy()
+        for relation in {relation for fit in fits for relation in fit.covers}:
+            shares[2 * relation : 2 * relation + 2] = 1 - len(self._unsaid(relation, fits)) / len(
+                self.labels[relation].words
+            )
+        return shares
+
+    def is_said(self, relation: int, fits: Sequence[Fit]) -> bool:
+        """Say whether these words leave out of a relation's name only what does not change its meaning."""
+        return all(word in english.VALUE_WORDS or self.is_kind(word) for word in self._unsaid(relation, fits))
+
+    def _unsaid(self, relation: int, fits: Sequence[Fit]) -> set[str]:
+        return set(self.labels[relation].words).difference(*(fit.covers.get(relation, ()) for fit in fits))
+
+    def with_preposition(self, word: str) -> Array | float:
+        """For each hop, whether its relation's name ends in this preposition."""
+        return self._prepositions == word if word in english.PREPOSITIONS and word != "by" else 0.0
+
+    def is_kind(self, word: str) -> bool:
+        """Say whether a word names a kind of thing, here or anywhere."""
+        return english.singular(word) in self.kinds or len(english.kind_names(word)) > 1
+
+    def names_something(self, word: str) -> bool:
+        """Say whether a word is part of the graph's own vocabulary, and so less likely to be a name."""
+        return english.root(word) in self._by_root or english.singular(word) in self.kinds
+
+    def knows(self, word: str) -> bool:
+        """Say whether a word is ordinary English to the reader, and so no misspelt name."""
+        lists = (english.adjectives(), english.NEGATIONS, ("how", "many", "than", "or", "before", "after"))
+        root = english.root(word)
+        return (
+            any(word in own for own in lists)
+            or root in english.thesaurus()
+            or root in english.verbs()
+            or self.names_something(word)
+        )
+
+    def names_alone(self, word: str) -> bool:
+        """Say whether a word that is usually filler, such as `name`, is a type or all of a relation's name."""
+        own = [relation for relation, _, strength, _ in self.touched(word) if strength >= SYNONYM]
+        return english.singular(word) in self.kinds.declared or any(
+            len(self.labels[r].words) == 1 for r in own
+        )
+
+    def starts_a_name(self, word: str, following: str) -> bool:
+        """Say whether a word such as `top` or `total` is here part of a relation's name."""
+        labels = [
+            self.labels[relation].words
+            for relation, own, _ in self._by_root.get(english.root(word), ())
+            if own == word
+        ]
+        continued = {own for _, own, _, _ in self.touched(following)} if following else set()
+        return any(
+            len(words) == 1 or word in ("first", "last") or not continued.isdisjoint(words)
+            for words in labels
+        )
