@@ -56,7 +56,12 @@ def fit_weights(domains: list) -> None:
     examples = [(kb, example) for kb, own in domains for example in own]
     for _ in range(ROUNDS):
         # An order to act has a sensible reading all the same; it is the check of its words that refuses it.
-        choices = [choice(kb, example) for kb, example in examples if example.get("kind") != "action"]
+        # Nearly any reading gives "no", so such answers teach nothing.
+        choices = [
+            choice(kb, example)
+            for kb, example in examples
+            if example["kind"] != "action" and example["answers"] != ["no"]
+        ]
         weights.WEIGHTS.update(
             fit([own for own in choices if any(option.right for option in own)], PENALTY, PRIOR)
         )

@@ -89,7 +89,7 @@ def to_records(
     facts, shown = facts_of(graph, rows, [finding.node for finding in findings if finding.node is not None])
     answers = []
     for node, value, support in findings:
-        path = tuple([facts[triple][0] for triple in support if triple[1] > LAST_BUILTIN])
+        path = tuple([facts[triple][0] for triple in dict.fromkeys(support) if triple[1] > LAST_BUILTIN])
         text = text_of(value) if node is None else str(value := shown[node])
         answers.append(Answer(text, confidence, path, False, value))
     return answers, [fact for triple in {**order, **facts} for fact in facts.get(triple, ())]

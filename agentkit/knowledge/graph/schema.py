@@ -13,6 +13,7 @@ from agentkit.knowledge.graph.decoding import labels
 from agentkit.knowledge.graph.tables import LAST_HOP
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.search.arrays import ranks
+from agentkit.knowledge.search.words import words
 from agentkit.knowledge.store import terms
 from agentkit.knowledge.store.log import Array
 
@@ -89,6 +90,7 @@ class Profile:
         follows: The share of the nodes that hop `g` arrives at that have hop `h`, as `follows[g, h]`.
         types: For each hop, the share of its ends that have each declared type.
         type_names: The names of those types, by term.
+        name_words: Hops, each with a word that most of its ends have in their names, such as `Team`.
         descriptions: What was said of each relation that has a description.
         dates, numbers: The share of each hop's ends that are dates or years, and that are numbers.
     """
@@ -99,6 +101,7 @@ class Profile:
     follows: Array
     types: list[dict[str, float]]
     type_names: dict[int, str]
+    name_words: list[tuple[int, str]]
     descriptions: dict[int, str]
     dates: Array
     numbers: Array
@@ -138,6 +141,13 @@ class Profile:
         kinds = graph.terms(np.unique(graph.edges(nodes, 2 * terms.HAS_TYPE).targets))
         type_names = {term: name for term, (_, name) in kinds.items()}
         described = {at: own[-1] for at, own in labels(graph, relations, terms.HAS_DESCRIPTION).items()}
+        spelled = Counter(
+            (hop, word)
+            for hop, node in zip(arrival.tolist(), nodes.tolist(), strict=True)
+            if texts[node][0] == values.NAME and len(own := words(texts[node][1])) > 1
+            for word in {own[0], own[-1]}
+        )
+        common = [pair for pair, count in spelled.items() if count >= max(3, 0.6 * sizes[pair[0]])]
         ends = np.split(nodes, arrival.searchsorted(np.arange(1, len(hops))))
         return cls(
             hops,
@@ -146,6 +156,7 @@ class Profile:
             follows,
             types,
             type_names,
+            common,
             described,
             dates,
             numbers,

@@ -87,4 +87,6 @@ def _by_name(column: str, serial: bool, kind: str, handle: str, own: bool) -> Cl
     stem = [word for word in stem if word not in ("to", "of", noun)]
     roles = (_OWN_KIND if own else frozenset()) | (_ROLES if noun in _PEOPLE else frozenset())
     doubtful = serial and not marked and (words == ("reports",) or words[-1:] in (("lead",), ("head",)))
-    return Claim.ROLE if stem and stem[-1] in roles and not doubtful else None
+    # Any doer may be a person (`reporter_id`), unless a table of that name claims the column.
+    doer = marked and noun in _PEOPLE and bool(stem) and stem[-1].endswith(("er", "or", "ee", "ist"))
+    return Claim.ROLE if stem and (stem[-1] in roles or doer) and not doubtful else None

@@ -7,10 +7,11 @@ import numpy as np
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.reading import english
 from agentkit.knowledge.reading.cues import Wording
+from agentkit.knowledge.reading.english import DISTANT, SYNONYM
 from agentkit.knowledge.reading.frames import Frame
 from agentkit.knowledge.reading.modifiers import Modifier
 from agentkit.knowledge.reading.paths import MOST_HOPS, Paths
-from agentkit.knowledge.reading.vocabulary import RELATED, SYNONYM, Vocabulary
+from agentkit.knowledge.reading.vocabulary import Vocabulary
 from agentkit.knowledge.reading.weights import Features, Scores
 from agentkit.knowledge.search.arrays import best
 from agentkit.knowledge.store.log import Array
@@ -38,9 +39,7 @@ def cue_scores(
             head, after = word(cue.positions[-1]), word(cue.positions[-1] + 1)
             agree[at, :size] = wording.direction(cue, *span) * cue.fits[-1].sides * vocabulary.toward_lead
             if (english.is_past(head) or head.endswith("ing")) and after != "by":
-                agree[
-                    at, :size
-                ] *= ~vocabulary.nouns  # "released in 1995" does not say who is the `release_year`.
+                agree[at, :size] *= ~vocabulary.nouns
             prepositions[at, :size] = vocabulary.with_preposition(after)
     two_way[:, :size] = vocabulary.two_way
     pointing = agree * fit
@@ -53,7 +52,7 @@ def cue_scores(
         fit_guess=fit * guessed,
         fit_best=fit / np.maximum(fit.max(axis=1, keepdims=True), 0.2),
         whole_name=whole,
-        by_kind=kind * (fit < RELATED),
+        by_kind=kind * (fit < DISTANT),
         direction=pointing,
         two_way_direction=pointing * two_way,
         preposition=prepositions * fit,
@@ -88,7 +87,7 @@ def options_for(modifier: Modifier, wording: Wording, graph: Graph, vocabulary: 
     if modifier.mention and modifier.kind != "filter":
         edges = graph.edges(np.array(modifier.mention.nodes, np.int64), cap=1)
         allowed = np.zeros((len(cues) + 1, size), bool)
-        allowed[:, profile.hops.searchsorted(edges.hops) ^ 1] = True
+        allowed[:, profile.hops.searchsorted(edges.hops) ^ (modifier.kind == "entity")] = True
         allowed[:-1] &= modifier.kind == "entity"
         naming = np.arange(size) ^ 1
         own.add(entity_no_cue=none * (modifier.kind == "entity"))
@@ -124,7 +123,7 @@ def options_for(modifier: Modifier, wording: Wording, graph: Graph, vocabulary: 
     total = np.where(allowed, own.total + np.where(none, 0, named.total[:, naming]), NEVER)
     hops = best(
         total.max(axis=0),
-        _OPTIONS * (1 + 4 * (not (fit[:, :size] >= RELATED).any() or modifier.kind == "target")),
+        _OPTIONS * (1 + 4 * (not (fit[:, :size] >= DISTANT).any() or modifier.kind == "target")),
     )
     hops = hops[total[:, hops].max(axis=0) > NEVER] if allowed.any() else hops[:1]
     return Options(modifier, hops, total[:, hops], named, own, naming, agreement)
@@ -160,10 +159,14 @@ class Attaching:
             attaches=np.sqrt(share),
             attaches_at_end=ending[:, :, None],
             attaches_back=back & (not joined),
+            arrives=(classes[:, :, None] ^ 1 == wanted) & (modifier.kind == "target"),
             joined=back & joined & (positions == 1)[:, None],
         )
         allowed = ending if modifier.kind in ("target", "total") else present & (positions > 0)
-        self._fits = np.where(allowed[:, :, None] & (share > 0), self._places.total, NEVER)
+        allowed = allowed[:, :, None] & (share > 0)
+        if frame.virtual and modifier is frame.modifiers[0]:  # It is what defines the class.
+            allowed &= (classes[:, :, None] ^ 1 == wanted) & (positions == 1)[:, None]
+        self._fits = np.where(allowed, self._places.total, NEVER)
         self._joint = options.total[:, None, :] + self._fits.max(axis=1)  # cue, path, option
         self.by_cue: Array = self._joint.max(axis=2)
 

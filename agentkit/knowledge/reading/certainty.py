@@ -7,10 +7,11 @@ from itertools import pairwise
 
 from agentkit.knowledge.reading import english
 from agentkit.knowledge.reading.cues import Cue, Wording
+from agentkit.knowledge.reading.english import DISTANT, RELATED, SYNONYM
 from agentkit.knowledge.reading.linking import Candidate
 from agentkit.knowledge.reading.planning import kind_positions
 from agentkit.knowledge.reading.reader import Reading
-from agentkit.knowledge.reading.vocabulary import RELATED, SYNONYM, Vocabulary
+from agentkit.knowledge.reading.vocabulary import Fit, Vocabulary
 from agentkit.knowledge.reading.weights import Features, weigh
 from agentkit.knowledge.search.words import is_unspaced
 
@@ -22,76 +23,32 @@ class Account:
     """What a reading leaves out, and what it has to assume."""
 
     unexplained: set[int] = field(default_factory=set)  # Positions of words.
-    guesses: int = 0  # Hops and conditions that the words do not name outright.
-    contrary: int = 0  # Those that go against the words.
-    weakest: float = 1.0
     certain: bool = True  # Whether every name is surely the entity that it was taken for.
+    contrary: int = 0  # Parts of the reading that go against the words, or that nothing in them supports.
+    associated: int = 0  # Hops named by a related word, as `office` is by "work".
+    implied: int = 0  # Hops that no word names, but that what is named leaves no doubt about.
 
     @property
     def whole(self) -> bool:
-        """Whether the reading explains the whole request, with nothing guessed."""
-        return self.certain and not (self.unexplained or self.guesses or self.contrary)
+        """Whether the reading explains the whole request."""
+        return self.certain and not (self.unexplained or self.contrary)
 
 
 def account_for(reading: Reading, vocabulary: Vocabulary) -> Account:
     """Check a reading word by word."""
-    frame, hops, (taken, attachments) = reading.frame, reading.hops, reading.alignment
-    wording, cues, kinds = frame.wording, frame.wording.cues, kind_positions(reading, vocabulary)
-    assert reading.scores
-    account = Account(set(wording.unread))
+    wording, hops, kinds = reading.frame.wording, reading.hops, kind_positions(reading, vocabulary)
+    account = Account({*wording.unread, *_stray_words(reading)})
     account.certain = all(
-        _is_sure(candidate, hops[0] ^ (not frame.virtual), vocabulary) for candidate in reading.starts
+        _is_sure(own, hops[0] ^ (not reading.frame.virtual), vocabulary) for own in reading.starts
     )
     account.contrary += not _is_look_up(wording) or _has_symbols(reading)
     if wording.asks in vocabulary.asked_by and wording.asks != "count":
         account.contrary += bool(
             vocabulary.asked_by[wording.asks][hops[-1]] < (-0.5 if wording.asks == "who" else 0)
         )
-    typed = {position for fit, position in kinds.values()}
-    # Nothing bounds "who did not direct X" unless the question says among what.
-    account.guesses += frame.virtual and 1 not in typed and any(own.negated for own in frame.modifiers)
-    has_target = any(modifier.kind == "target" for modifier in frame.modifiers)
-    for depth, (hop, at) in list(enumerate(zip(hops, taken, strict=True)))[frame.virtual :]:
-        if at == len(cues) or at in kinds:
-            # A hop needs no name if what it leads to has one: "Mann's films", "Is Lyon in France?"
-            returns = depth and hop == hops[depth - 1] ^ 1 and any(not cue.fits for cue in cues)
-            account.guesses += not (depth + 1 in typed or returns or (has_target and depth + 1 == len(hops)))
-            account.weakest = min(account.weakest, 0.5)
-        elif cues[at].fits:
-            _check_name(account, cues[at], hop, float(reading.scores.agreement[at, hop]), wording, vocabulary)
-    for options, (_, hop, at) in zip(reading.options, attachments, strict=True):
-        modifier, named = options.modifier, int(options.naming[hop])
-        if modifier.mention:
-            account.certain &= _is_sure(modifier.mention.candidates[0], hop, vocabulary)
-            account.certain &= (
-                sum(modifier.mention.score - c.score < 1 for c in modifier.mention.candidates) == 1
-            )
-        if at < len(cues):
-            counted = vocabulary.values[hop] < 0.5 and cues[at].kind[hop] >= SYNONYM
-            if modifier.kind == "entity" or not counted:
-                pointing = float(options.agreement[at, named]) if modifier.kind == "entity" else 1
-                _check_name(account, cues[at], named, pointing, wording, vocabulary)
-        elif modifier.kind not in ("entity", "target"):
-            measured = modifier.adjective and vocabulary.measured(modifier.adjective)[0][hop] >= SYNONYM
-            timed = vocabulary.profile.dates[hop] > 0.9 and (
-                modifier.temporal or (modifier.adjective and modifier.adjective.date)
-            )
-            account.guesses += not (measured or timed)
-    used = {*taken, *(attachment.cue for attachment in attachments)}
-    involved = [*hops[frame.virtual :], *(attachment.hop for attachment in attachments)]
-    doubles_back = any(hop == earlier ^ 1 for earlier, hop in pairwise(hops[frame.virtual :]))
-    classes = [hops[0] ^ 1, *hops]
-    for at, cue in enumerate(cues):
-        if at in kinds:
-            fit, position = kinds[at]
-            checked = position and (fit.roles or fit.types)
-            loose = [own for own in cue.fits if own.kind[classes[position]] < (0.01 if checked else SYNONYM)]
-            if loose and not all(own.word in english.VALUE_WORDS for own in loose):
-                account.unexplained.update(cue.positions)
-        elif at not in used and not _is_echo(cue, involved, reading, vocabulary, doubles_back):
-            account.unexplained.update(cue.positions)
-    account.contrary += wording.focus in taken[:-1]
-    account.unexplained |= _stray_words(reading, doubles_back)
+    _check_hops(account, reading, kinds, vocabulary)
+    _check_modifiers(account, reading, vocabulary)
+    _check_other_cues(account, reading, kinds, vocabulary)
     return account
 
 
@@ -103,10 +60,9 @@ def features_of(reading: Reading, account: Account, probability: float) -> Featu
         "sure_odds": math.log(probability / (1 - probability)),
         "sure_explained": account.whole,
         "sure_unexplained": min(len(account.unexplained), 3),
-        "sure_weakest": account.weakest,
-        "sure_no_cue": account.guesses,
+        "sure_associated": account.associated,
+        "sure_implied": account.implied,
         "sure_certain": account.certain,
-        "sure_hops": len(reading.hops) - reading.frame.virtual,
         "sure_modifiers": len(reading.frame.modifiers),
         "sure_contrary": min(account.contrary, 1),
     }
@@ -117,46 +73,147 @@ def confidence(features: Features) -> float:
     return 1 / (1 + math.exp(-weigh(features)))
 
 
+def _check_hops(
+    account: Account, reading: Reading, kinds: dict[int, tuple[Fit, int]], vocabulary: Vocabulary
+) -> None:
+    frame, hops, taken = reading.frame, reading.hops, reading.alignment.cues
+    wording, word = frame.wording, frame.wording.question.word
+    assert reading.scores
+    typed = {position for _, position in kinds.values()}
+    # Nothing bounds "who did not direct X" unless the question says among what.
+    negated = [own.negated for own in frame.modifiers]
+    account.contrary += frame.virtual and 1 not in typed and any(negated) and all(negated)
+    account.contrary += wording.focus in taken[:-1]
+    for depth, (hop, at) in list(enumerate(zip(hops, taken, strict=True)))[frame.virtual :]:
+        if at < len(wording.cues) and (at not in kinds or wording.cues[at].relation[hop] >= RELATED):
+            if wording.cues[at].fits:
+                _check_name(
+                    account, wording.cues[at], hop, reading.scores.agreement[at, hop], wording, vocabulary
+                )
+            continue
+        # A hop needs no name if its end has one ("Mann's films", "Is Lyon in France?"), or if it only
+        # leads from a value to what has it ("the Thai dishes' prices").
+        returns = depth and hop == hops[depth - 1] ^ 1 and any(not cue.fits for cue in wording.cues)
+        targeted = depth + 1 == len(hops) and any(own.kind == "target" for own in frame.modifiers)
+        plural = english.is_plural(word(wording.end - 1)) and not wording.question.is_capital(wording.end - 1)
+        goes_on = len(hops) > 1 or frame.modifiers or wording.asks == "count" or plural
+        from_value = not depth and hop & 1 and goes_on and not vocabulary.profile.follows[hop ^ 1, ::2].any()
+        account.implied += 1
+        account.contrary += not (depth + 1 in typed or returns or targeted or from_value)
+    # With the words used up on one hop, a second one to the same kind of thing is the reader's own idea.
+    account.contrary += any(
+        at in kinds
+        and wording.cues[at].relation[hop] < SYNONYM
+        and depth > frame.virtual
+        and wording.cues[at].kind[hops[depth - 1]] > 0.3
+        for depth, (hop, at) in enumerate(zip(hops, taken, strict=True))
+    )
+    if word(wording.question.start) == "whose":
+        account.contrary += not any(
+            wording.question.start + 1 in wording.cues[at].positions
+            for at in set(taken) - {*kinds, len(wording.cues)}
+        )
+
+
+def _check_modifiers(account: Account, reading: Reading, vocabulary: Vocabulary) -> None:
+    wording = reading.frame.wording
+    for options, (_, hop, at) in zip(reading.options, reading.alignment.attachments, strict=True):
+        modifier, named = options.modifier, int(options.naming[hop])
+        if mention := modifier.mention:
+            account.certain &= _is_sure(mention.candidates[0], hop ^ (modifier.kind == "target"), vocabulary)
+            account.certain &= (
+                sum(mention.score - candidate.score < 1 for candidate in mention.candidates) == 1
+            )
+        cue = wording.cues[at] if at < len(wording.cues) else None
+        if cue and cue.relation[named] < DISTANT and cue.kind[hop] > 0:
+            account.implied += 1  # "the most films"
+        elif cue:
+            pointing = options.agreement[at, named] if modifier.kind == "entity" else 1
+            _check_name(account, cue, named, pointing, wording, vocabulary)
+        elif modifier.kind not in ("entity", "target"):
+            adjective = modifier.adjective
+            fit = vocabulary.measured(adjective)[0][hop] if adjective else 0
+            timed = vocabulary.profile.dates[hop] > 0.9 and (
+                modifier.temporal or (adjective and adjective.date)
+            )
+            account.contrary += not (fit >= RELATED or timed)
+            account.associated += fit < SYNONYM
+
+
+def _check_other_cues(
+    account: Account, reading: Reading, kinds: dict[int, tuple[Fit, int]], vocabulary: Vocabulary
+) -> None:
+    """Check the words that name a type, and those that took no hop."""
+    frame, hops, (taken, attachments) = reading.frame, reading.hops, reading.alignment
+    used = {*taken, *(attachment.cue for attachment in attachments)}
+    involved, classes = (
+        [*hops[frame.virtual :], *(attachment.hop for attachment in attachments)],
+        [hops[0] ^ 1, *hops],
+    )
+    for at, cue in enumerate(frame.wording.cues):
+        if at in kinds:
+            fit, position = kinds[at]
+            tested = position and (fit.roles or fit.types)
+            least = 0.01 if tested else 0.5 if vocabulary.uniform[classes[position]] or not position else 1
+            explained = all(
+                own.kind[classes[position]] >= least
+                or own.word in english.VALUE_WORDS
+                or (at in taken and own.relation[hops].max() >= RELATED)
+                for own in cue.fits
+            )
+        else:
+            explained = at in used or _is_echo(cue, involved, reading, vocabulary)
+        if not explained:
+            account.unexplained.update(cue.positions)
+
+
 def _check_name(
     account: Account, cue: Cue, hop: int, pointing: float, wording: Wording, vocabulary: Vocabulary
 ) -> None:
     """Check that a cue names a hop: all of its words, all of the relation's name, and the right way round."""
-    account.weakest = min(account.weakest, float(cue.relation[hop]))
     fitting = [max(fit.relation[hop], fit.kind[hop]) >= RELATED and not fit.guessed for fit in cue.fits]
-    if not all(fits or fit.word in english.VALUE_WORDS for fits, fit in zip(fitting, cue.fits, strict=True)):
+    idle = [fit.word in english.VALUE_WORDS | english.LIGHT for fit in cue.fits]
+    if not any(fitting) or not all(map(max, fitting, idle)):
         account.unexplained.update(cue.positions)
-    elif not any(hop // 2 in fit.covers for fit in cue.fits):
-        account.guesses += 1
+        return
+    if any(hop // 2 in fit.covers for fit in cue.fits):
+        account.contrary += not vocabulary.is_said(
+            hop // 2, [fit for own in wording.cues for fit in own.fits]
+        )
     else:
-        account.guesses += not vocabulary.is_said(hop // 2, [fit for own in wording.cues for fit in own.fits])
-        account.guesses += bool(vocabulary.two_way[hop] and not pointing)
-        account.contrary += pointing < 0 and (
-            not vocabulary.nouns[hop] or bool(vocabulary.two_way[hop]) or cue.fits[-1].is_noun
+        account.associated += 1
+    if pointing < 0:
+        # Where only one direction exists, a noun may stand either way: "the Sales department". A verb or
+        # "the capital of" may not.
+        word = wording.question.word
+        owned = word(cue.positions[-1] + 1) == "of" or word(cue.positions[0] - 1) == "s"
+        verb = not vocabulary.nouns[hop] and not cue.fits[-1].is_noun and hop // 2 in cue.fits[-1].covers
+        account.contrary += bool(
+            vocabulary.two_way[hop] or verb or (owned and cue.fits[-1].is_noun and not cue.fits[-1].types)
         )
 
 
-def _is_echo(cue: Cue, hops: list[int], reading: Reading, vocabulary: Vocabulary, doubles_back: bool) -> bool:
+def _is_echo(cue: Cue, hops: list[int], reading: Reading, vocabulary: Vocabulary) -> bool:
     """Say whether a cue that took no hop only repeats one, as `work` does in "Which office does X work in?"."""
-    if not cue.fits:
-        return (
-            not cue.sharing
-            or doubles_back
-            or any(modifier.kind == "entity" for modifier in reading.frame.modifiers)
-        )
     word = reading.frame.wording.question.word
-    if word(cue.positions[-1] + 1) in ("of", "s") or word(cue.positions[0] - 1) == "s":
+    if not cue.fits:
+        joint = word(cue.positions[0]) in ("together", "common") and bool(reading.frame.modifiers)
+        return not cue.sharing or joint or any(hop == earlier ^ 1 for earlier, hop in pairwise(reading.hops))
+    if word(cue.positions[-1] + 1) in ("of", "s") and not all(fit.word in english.LIGHT for fit in cue.fits):
         return False
     return all(
-        not fit.guessed and not fit.is_noun and fit.relation[hops].max(initial=0) >= RELATED
+        (fit.word in english.LIGHT and not fit.covers)
+        or (not fit.guessed and not fit.is_noun and fit.relation[hops].max(initial=0) >= RELATED)
+        or any(fit.word in vocabulary.labels[hop // 2].words for hop in hops)
         for fit in cue.fits
-    ) or all(any(fit.word in vocabulary.labels[hop // 2].words for hop in hops) for fit in cue.fits)
+    )
 
 
 def _is_sure(candidate: Candidate, arrival: int, vocabulary: Vocabulary) -> bool:
     return candidate.certain or (candidate.may_be_person and bool(vocabulary.people[arrival]))
 
 
-def _stray_words(reading: Reading, doubles_back: bool) -> set[int]:
+def _stray_words(reading: Reading) -> set[int]:
     """Find words that are not cues and still matter: an `and` that joins nothing, or another script."""
     frame, wording = reading.frame, reading.frame.wording
     named = {
@@ -169,14 +226,7 @@ def _stray_words(reading: Reading, doubles_back: bool) -> set[int]:
     joins = any(a.hop != first for a in reading.alignment.attachments) or (
         bool(frame.modifiers) and not {"both", "together", "common", "share"}.isdisjoint(words.values())
     )
-    excludes = doubles_back or frame.wording.asks == "whether"
-    return {
-        at
-        for at, word in words.items()
-        if (word in ("and", "both") and not joins)
-        or (word in ("other", "others", "else") and not excludes)
-        or is_unspaced(word)
-    }
+    return {at for at, word in words.items() if (word in ("and", "both") and not joins) or is_unspaced(word)}
 
 
 def _has_symbols(reading: Reading) -> bool:

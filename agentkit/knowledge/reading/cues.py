@@ -6,17 +6,35 @@ from dataclasses import dataclass
 import numpy as np
 
 from agentkit.knowledge.reading import english
+from agentkit.knowledge.reading.english import DISTANT, SYNONYM
 from agentkit.knowledge.reading.kinds import Embed
 from agentkit.knowledge.reading.modifiers import Form
 from agentkit.knowledge.reading.question import Question
-from agentkit.knowledge.reading.vocabulary import RELATED, SYNONYM, Fit, Vocabulary
+from agentkit.knowledge.reading.vocabulary import Fit, Vocabulary
 from agentkit.knowledge.search.words import is_unspaced
 from agentkit.knowledge.store.log import Array
 
 _MOST_CUES = 6  # Three hops, and a type for each.
 _MOST_WORDS = 16  # Those nearest to the mention; this bounds the encoder's work on a long request.
-_MATES = ("mate", "mates", "colleague", "colleagues", "coworker", "coworkers")
-_ASKS = {"who": "who", "whos": "who", "whom": "who", "when": "when", "where": "where", "wheres": "where"}
+_MATES = (
+    "mate",
+    "mates",
+    "colleague",
+    "colleagues",
+    "coworker",
+    "coworkers",
+    "collaborator",
+    "collaborators",
+)
+_ASKS = {
+    "who": "who",
+    "whos": "who",
+    "whom": "who",
+    "whose": "who",
+    "when": "when",
+    "where": "where",
+    "wheres": "where",
+}
 
 
 @dataclass(slots=True)
@@ -54,7 +72,9 @@ class Wording:
             given |= not past and after != "of" and (before in english.HAVE or before == "with")
             given |= not past and after in english.BE and before not in ("which", "what")
             given &= word(first - 1) != "same"
-        elif (word(first - 1) == "s" and first > end) or (first == end and english.is_agent_noun(head)):
+        elif (first > end and "s" in (word(first - 1), word(first - 2)) and self._is_owned(cue)) or (
+            first == end and english.is_agent_noun(head)
+        ):
             given = False
         else:
             given = not (past and "by" in (after, word(self.question.start), word(last + 2)))
@@ -62,6 +82,11 @@ class Wording:
                 first == end and not past and cue.fits[-1].is_noun and word(start - 1) not in english.DO
             )
         return (-1 if given else 1) * (-1 if english.is_patient_noun(head) else 1)
+
+    def _is_owned(self, cue: Cue) -> bool:
+        """Tell "X's direct reports" from "X's boss manage", where the noun is the word before."""
+        before = self.question.word(cue.positions[0] - 1)
+        return before == "s" or before in english.LIGHT | english.COMMON
 
 
 def read_wording(
@@ -102,8 +127,9 @@ def read_wording(
             cue.relation, cue.kind = np.maximum(cue.relation, fit.relation), np.maximum(cue.kind, fit.kind)
         else:
             cues.append(Cue(positions, [fit], fit.relation, vocabulary.nothing, fit.kind))
-    marks = [positions[0] for text, positions in nearest if text in english.SHARING or text.endswith(_MATES)]
+    marks = [positions[0] for text, positions in nearest if _marks_sharing(text, vocabulary)]
     weak = [positions[0] for text, positions in nearest if text in english.MAY_SHARE]
+    weak = [at for at in weak if word(at) != "with" or (start in (at + 1, at + 2) or at >= question.end - 2)]
     for at in marks[:1] or weak[:1]:
         cues.append(Cue([at], [], vocabulary.nothing, vocabulary.nothing, vocabulary.nothing, bool(marks)))
     if len(cues) > _MOST_CUES:
@@ -125,12 +151,24 @@ def read_wording(
     def place(cue: Cue) -> tuple[int, int]:
         at = cue.positions[0]
         return (
-            (3, 0) if focus_at in cue.positions else (1, -at) if at < start else (0 if at < chain else 2, at)
+            (3, 0)
+            if cue.fits and focus_at in cue.positions
+            else (1, -at)
+            if at < start
+            else (0 if at < chain else 2, at)
         )
 
     cues.sort(key=place)
-    focus = len(cues) - 1 if cues and focus_at in cues[-1].positions else None
+    focus = len(cues) - 1 if cues and cues[-1].fits and focus_at in cues[-1].positions else None
     return Wording(question, start, end, cues, focus, asks, unread)
+
+
+def _marks_sharing(word: str, vocabulary: Vocabulary) -> bool:
+    """Say whether a word asks for a hop and the way back: `same`, `teammate`, `coauthor`."""
+    joint = word.startswith("co") and len(word) > 6 and vocabulary.names_something(word[2:])
+    return (
+        word in english.SHARING or joint or (word.endswith(_MATES) and not vocabulary.names_something(word))
+    )
 
 
 def _units(question: Question, free: list[int], vocabulary: Vocabulary) -> list[tuple[str, list[int]]]:
@@ -141,10 +179,17 @@ def _units(question: Question, free: list[int], vocabulary: Vocabulary) -> list[
         if at < resume:
             continue
         text, end = question.phrase(at)
-        if end == at + 1 or not allowed.issuperset(range(at, end)) or not vocabulary.touched(text):
+        if not allowed.issuperset(range(at, end)) or not vocabulary.touched(text):
             text, end = question.words[at], at + 1
         resume = end
-        if text in english.FUNCTION and text != "with":
+        impersonal = text in ("i", "you") and question.word(at - 1) in (
+            "can",
+            "could",
+            "should",
+            "would",
+            "do",
+        )
+        if impersonal or (text in english.FUNCTION and text != "with"):
             continue
         if is_unspaced(text) and units and units[-1][1][-1] == at - 1 and is_unspaced(units[-1][0]):
             units[-1] = (units[-1][0] + text, [*units[-1][1], at])
@@ -204,7 +249,7 @@ def _continues(cue: Cue, at: int, fit: Fit, question: Question, focal: bool) -> 
     if adjacent and word(at) in english.VALUE_WORDS and not fit.covers and previous.covers:
         return True  # "email address"
     if not (
-        shared := {int(hop) // 2 for hop in (np.minimum(cue.relation, fit.relation) >= RELATED).nonzero()[0]}
+        shared := {int(hop) // 2 for hop in (np.minimum(cue.relation, fit.relation) >= DISTANT).nonzero()[0]}
     ):
         return False
     if focal and (adjacent or (at == last + 2 and word(last + 1) in english.BE | english.WH | {"that"})):

@@ -17,6 +17,9 @@ def _lines(name: str) -> list[str]:
     return [line for line in lines if line and not line.startswith("#")]
 
 
+SAME, SYNONYM, RELATED, DISTANT = 1.0, 0.875, 0.625, 0.5625
+"""How well a word fits another: by root, by meaning, by association, or too loosely to explain it."""
+
 WH = _words("what which who whom whose when where whats whos wheres")
 BE = _words("is are was were be been being s re")
 HAVE = _words("has have had having ve")
@@ -30,17 +33,24 @@ _PARTICLES = frozenset("的是谁誰什么麼哪个個吗嗎了些请請问問�
 FUNCTION = WH | BE | HAVE | DO | ARTICLES | PREPOSITIONS | _PRONOUNS | _PARTICLES | {"all", "please"}
 """Words that a reading need not explain. Negations, quantities and comparisons are not among them."""
 
-SHARING = _words("same share shares shared sharing together co common alongside fellow")
+SHARING = _words("same share shares shared sharing together co common alongside fellow other others else")
 """Words that ask for a hop and the way back: "films with the same director"."""
 
-MAY_SHARE = _words("also other others else with too")
+MAY_SHARE = _words("also with too")
 PEOPLE = _words("person persons people someone somebody anyone everyone individual individuals folks")
 FILLER = PEOPLE | _words(
     "name names named called thing things one ones item items entity entities listed known list something "
     "anything everything somewhere any some every exactly actually currently directly itself themselves "
-    "get gets got come comes came fall falls under across among those ever again can could located based"
+    "get gets got come comes came fall falls under across among those ever again can could located based "
+    "whoever whatever each different now still here stuff should would"
 )
 """Words that add no condition, unless the graph has a relation or a type of that name."""
+
+LIGHT = _words(
+    "use uses used using take takes took belong belongs belonging become became go goes went turn turns up "
+    "out appear appears appeared work works worked titles title direct well involve involves carry carries"
+)
+"""Words that may name a hop, and that add no condition when the hops are named by others."""
 
 COMMON = SHARING | MAY_SHARE | FILLER | {"and", "both"}
 NEGATIONS = _words("not t no never without except excluding apart besides non neither nor none cannot aside")
@@ -55,6 +65,10 @@ VALUE_WORDS = _words(
 PLACE_WORDS = _words(
     "place location located based live lives city town country state region address site venue headquarters "
     "continent office area county province district home residence birthplace origin building room"
+)
+
+_HUMANS = _words(
+    "employee staff worker user member student teacher instructor author patient doctor player contact artist"
 )
 
 IRREGULAR = {
@@ -112,19 +126,22 @@ def is_patient_noun(word: str) -> bool:
 
 
 @cache
-def thesaurus() -> dict[str, dict[str, tuple[bool, bool]]]:
-    """Map a question's root to relations' roots: whether each is meant, and whether the roles are swapped."""
-    related: dict[str, dict[str, tuple[bool, bool]]] = {}
+def thesaurus() -> dict[str, dict[str, tuple[float, bool]]]:
+    """Map a question's root to relations' roots: how well each fits, and whether the roles are swapped."""
+    related: dict[str, dict[str, tuple[float, bool]]] = {}
     for line in _lines("thesaurus"):
         entries = [
-            (root(word.lstrip("~>")), word[0], side)
+            (root(word.lstrip("~>!")), word[0], side)
             for side, half in enumerate(line.split("/"))
             for word in half.split()
         ]
         for asked, mark, side in entries:
             for named, other_mark, other_side in entries:
-                if asked != named and not related.setdefault(asked, {}).get(named, (False,))[0]:
-                    related[asked][named] = (mark != "~" and other_mark not in "~>", side != other_side)
+                marks = mark + other_mark
+                fit = RELATED if "~" in marks or other_mark == ">" else SYNONYM
+                fit = DISTANT if "!" in marks or (mark in "~>" and other_mark in "~>") else fit
+                if asked != named and fit > related.setdefault(asked, {}).get(named, (0,))[0]:
+                    related[asked][named] = (fit, side != other_side)
     return related
 
 
@@ -164,4 +181,9 @@ def verbs() -> frozenset[str]:
 def kind_names(name: str) -> tuple[str, ...]:
     """Give the words for a declared type: the last word of its name, and that word's synonyms."""
     head = (label_words(name) or [name])[-1]
-    return head, *(word for names in categories() if singular(head) in map(singular, names) for word in names)
+    human = ("person", "people") * (singular(head) in map(singular, _HUMANS))
+    return (
+        head,
+        *human,
+        *(word for names in categories() if singular(head) in map(singular, names) for word in names),
+    )

@@ -39,7 +39,7 @@ def frames(
     )
     taken = form.taken
     found = [mention for mention in found if taken.isdisjoint(range(mention.start, mention.end))]
-    names = [name for name in _cover(found) if _is_name(name)][:_MOST_NAMES]
+    names = [name for name in _cover(found) if _is_name(name, question)][:_MOST_NAMES]
 
     def frame(starts: list[Mention], others: Sequence[Modifier], virtual: bool = False) -> Frame:
         modifiers = [*others, *map(replace, form.modifiers)][:_MOST_MODIFIERS]
@@ -91,12 +91,12 @@ def _cover(found: Sequence[Mention]) -> list[Mention]:
     return chosen
 
 
-def _is_name(mention: Mention) -> bool:
+def _is_name(mention: Mention, question: Question) -> bool:
     """Say whether a mention is more than words of the schema that happen to be a name too."""
     features = mention.candidates[0].features
     return bool(
         features.get("name_word") or features.get("name_capital") or features.get("name_schema_word", 0) > 1
-    )
+    ) or english.is_past(question.words[mention.start])
 
 
 def _modifier(kind: str, name: Mention) -> Modifier:

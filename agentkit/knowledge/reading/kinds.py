@@ -11,8 +11,8 @@ from agentkit.knowledge.store.log import Array
 
 Embed = Callable[[Sequence[str]], Array]
 
-INDUCED = (0.9, 0.5, 0.4)
-"""The fit of the nearest category to some untyped entities, and of the next two."""
+INDUCED = (0.9, 0.7, 0.6, 0.5, 0.5)
+"""The fit of the nearest category to some untyped entities, and of the next few."""
 
 _PEOPLE = "Marie Curie, Nelson Mandela, John Adams, Akira Kurosawa, Frida Kahlo, Mary Shelley, Ravi Shankar"
 _THINGS = "The Long Road, Northern Lights, Blue River, General Motors, Buenos Aires, Green Tea, First Aid"
@@ -31,6 +31,9 @@ class Kinds(dict[str, Array]):
         for hop, types in enumerate(profile.types):
             for name, share in types.items():
                 self._add(hop, english.kind_names(name), share)
+        for hop, word in profile.name_words:
+            if not profile.types[hop] and word not in english.FUNCTION:
+                self._add(hop, english.kind_names(word), INDUCED[0])
         for hop in (profile.dates > 0.9).nonzero()[0].tolist():
             self._add(hop, ("date", "year", "time", "day"), INDUCED[0])
 
@@ -48,15 +51,24 @@ class Kinds(dict[str, Array]):
         relations = embed([label.text for label in labels])
         person = _unit(embed(_PEOPLE.split(", ")).mean(axis=0) - embed(_THINGS.split(", ")).mean(axis=0))
         heads = [english.singular(label.words[-1]) for label in labels]
+        # Hops that arrive at the same entities pool their names, and so agree on a kind.
+        centroids = np.array([0 * person if centroid is None else centroid for centroid in names])
+        same = profile.follows[:, np.arange(len(names)) ^ 1]
+        same = (same > 0.5) & (same.T > 0.25) | np.eye(len(names), dtype=bool)
+        pooled, shares = (
+            _unit(same @ centroids),
+            same @ profile.follows[:, ::2] / same.sum(axis=1, keepdims=True),
+        )
         for hop, centroid in enumerate(names):
             if centroid is None or max(profile.dates[hop], profile.numbers[hop]) > 0.5:
                 continue
             label = labels[hop // 2]
             if centroid @ person > _PERSONAL:
-                self._add(hop, categories[0], INDUCED[0])
+                if len(profile.types[hop]) < 2:
+                    self._add(hop, categories[0], INDUCED[0])
             elif not (profile.types[hop] or (label.is_noun and label.subject_leads == bool(hop & 1))):
-                own = (profile.follows[hop, ::2] > 0.25).nonzero()[0]
-                nearness = vectors @ (centroid + _unit(relations[own].sum(axis=0)))
+                own = (shares[hop] > 0.25).nonzero()[0]
+                nearness = vectors @ (pooled[hop] + _unit(relations[own].sum(axis=0)))
                 # What has a `country` is not one, however near the word lies.
                 had = {heads[relation] for relation in own if labels[relation].is_noun}
                 nearest = (categories[at] for at in (-nearness).argsort())

@@ -102,14 +102,16 @@ def near_matches(
     unknown = [
         at for at, own in zip(loose, holders, strict=True) if not own and _may_be_typo(question.words[at])
     ]
-    slips = {at: set(_edits(bare(question.words[at]))) for at in unknown}
-    keys = [[key for edit in slips[at] for key in (edit, "~" + edit)] for at in unknown]
+    keys = [
+        [key for edit in set(_edits(bare(question.words[at]))) for key in (edit, "~" + edit)]
+        for at in unknown
+    ]
     pairs = [*zip(loose, holders, strict=True), *zip(unknown, _holders(keys, indexes, graph), strict=True)]
     texts = graph.terms(np.array([term for _, own in pairs for term in own], np.int64))
     found = {}
     for at, own in pairs:
         for term in own:
-            match = _aligned(question, at, term, words(texts[term][1]), slips, vocabulary)
+            match = _aligned(question, at, term, words(texts[term][1]), vocabulary)
             if match.features["name_part"] or match.features["name_typo"]:
                 found[match[:3]] = match
     return list(found.values())
@@ -132,7 +134,6 @@ def _aligned(
     at: int,
     term: int,
     name: list[str],
-    slips: dict[int, set[str]],
     vocabulary: Vocabulary,
 ) -> Match:
     """Grow a span from one word for as long as its neighbours are other words of the name."""
@@ -142,7 +143,9 @@ def _aligned(
         nonlocal typos
         word = bare(question.word(position))
         slip = (
-            next((own for own in left if own in slips.get(position, ())), None) if word not in left else None
+            None
+            if word in left or word in english.FUNCTION
+            else next((own for own in left if _is_slip(word, own)), None)
         )
         if word not in left and slip is None:
             return False
@@ -169,6 +172,14 @@ def _aligned(
 
 def _may_be_typo(word: str) -> bool:
     return _SHORTEST_TYPO <= len(word) <= 20 and word.isalpha() and not is_unspaced(word)
+
+
+def _is_slip(word: str, meant: str) -> bool:
+    """Say whether `meant` is among a word's edits, without listing them."""
+    same = next((at for at, letter in enumerate(word) if meant[at : at + 1] != letter), len(word))
+    word, meant, long = word[same:], meant[same:], len(meant) >= _SHORTEST_TYPO and meant.isalpha()
+    swapped = word[1:2] + word[:1] + word[2:]
+    return long and same > 0 and (meant in (word[1:], swapped) or meant[1:] in (word, word[1:]))
 
 
 def _edits(word: str) -> Iterator[str]:

@@ -82,6 +82,12 @@ def read_form(question: Question, names: Sequence[Mention], vocabulary: Vocabula
             pass
         elif word(at) == "how" and word(at + 1) in ("many", "much"):
             form.asks, form.positions = "count" if word(at + 1) == "many" else "number", [at, at + 1]
+        elif (
+            word(at) == "how"
+            and word(at + 1) not in english.adjectives()
+            and word(at + 1) not in english.AUXILIARIES | {"to"}
+        ):
+            form.positions.append(at)  # "How urgent is X?" asks for its urgency.
         elif word(at) == "how" and word(at + 1) in english.adjectives():
             form.asks, form.positions = "number", [at]
             at += 1
@@ -213,6 +219,8 @@ def _extreme(question: Question, at: int, vocabulary: Vocabulary) -> Modifier | 
 
 def _total(question: Question, at: int, vocabulary: Vocabulary) -> Modifier | None:
     word = question.word(at)
+    if question.words[at : at + 2] in (["add", "up"], ["adds", "up"]):
+        return Modifier("total", [at, at + 1], operation="sum")
     if word not in _TOTALS or vocabulary.starts_a_name(word, question.word(at + 1)):
         return None
     return Modifier("total", [at], operation=_TOTALS[word])

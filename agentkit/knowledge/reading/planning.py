@@ -10,9 +10,11 @@ from agentkit.knowledge.graph.plan import SIGNS, Order, Stage, Test, compare
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.graph.walk import Walk
 from agentkit.knowledge.reading import english
+from agentkit.knowledge.reading.cues import Wording
+from agentkit.knowledge.reading.english import DISTANT, SYNONYM
 from agentkit.knowledge.reading.modifiers import Modifier
 from agentkit.knowledge.reading.reader import Reading
-from agentkit.knowledge.reading.vocabulary import RELATED, SYNONYM, Fit, Vocabulary
+from agentkit.knowledge.reading.vocabulary import Fit, Vocabulary
 from agentkit.knowledge.store.terms import HAS_TYPE
 
 _TIED = 0.5  # Namesakes of a condition within this score of the best all satisfy it.
@@ -33,6 +35,12 @@ class Execution:
         for fit, position in self.kinds.values():
             if position and (test := self._kind_test(fit, hops[position - 1])):
                 stages[position - 1].tests.append(test)
+        mixed = (
+            len(vocabulary.profile.types[hops[-1]]) > 1
+            and 0.1 < vocabulary.kinds.of("person")[hops[-1]] < 0.99
+        )
+        if frame.wording.asks == "who" and mixed and (people := vocabulary.kinds.declared.get("person")):
+            stages[-1].tests.append(Test((2 * HAS_TYPE,), people))
         self._target: set[int] | None = None
         self._total: tuple[str, int] | None = None
         self.walk = Walk(graph, [], [], cap)
@@ -40,16 +48,12 @@ class Execution:
             frame.modifiers, reading.alignment.attachments, strict=True
         ):
             self._apply(modifier, stages[position - 1], hop)
-            asks_value = (
-                cue == frame.wording.focus and frame.wording.asks in ("", "number") and position == len(hops)
-            )
             if (
                 modifier.kind == "top"
-                and asks_value
                 and vocabulary.values[hop] > 0.5
-                and not frame.starts[1:]
+                and _asks_for_value(frame.wording, modifier, cue)
             ):
-                stages.append(Stage((int(self._hops[hop]),)))  # "What is the highest salary?"
+                stages.append(Stage((int(self._hops[hop]),)))
         starts = [candidate.node for candidate in reading.starts]
         if frame.virtual:
             starts, stages[0].hops = starts or self._members(), ()
@@ -146,7 +150,10 @@ def kind_positions(reading: Reading, vocabulary: Vocabulary) -> dict[int, tuple[
     found = {}
     for at, cue in enumerate(wording.cues):
         if at in taken:
-            positions = [taken.index(at) + 1] if cue.relation[hops[taken.index(at)]] < RELATED else []
+            typed = cue.relation[hops[taken.index(at)]] < DISTANT or any(
+                fit.types and not fit.covers for fit in cue.fits
+            )
+            positions = [taken.index(at) + 1] if typed else []
         elif any(attachment.cue == at for attachment in attachments):
             positions = []
         elif (
@@ -164,6 +171,15 @@ def kind_positions(reading: Reading, vocabulary: Vocabulary) -> dict[int, tuple[
         if position is not None and cue.kind[classes[position]] > 0:
             found[at] = max(cue.fits, key=lambda fit: fit.kind[classes[position or 0]]), position
     return found
+
+
+def _asks_for_value(wording: Wording, modifier: Modifier, cue: int) -> bool:
+    """Tell "What is the highest salary?" from "What is the highest rated film?" and "Who has …"."""
+    if cue != wording.focus or wording.asks:
+        return False
+    word, last = wording.question.word, wording.cues[cue].positions[-1]
+    copula = word(modifier.positions[0] - 2) in english.BE
+    return copula and not english.is_past(word(last)) and word(last + 1) in ("", "of", "in", "at", "among")
 
 
 def _within(bounds: list[tuple[str, Any]], sense: int, negated: bool) -> Callable[[Any], bool]:

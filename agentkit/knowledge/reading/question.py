@@ -13,7 +13,7 @@ MAX_LENGTH = 50_000  # Characters.
 # Openings that only say "I am asking".
 _OPENING = re.compile(
     r"((hi|hey|hello|please|so|ok|quick question) )*"
-    r"((can|could|would|will) you (please )?|i (want|need|would like|d like|d love) (to )?|i (m|am) looking for )?"
+    r"((can|could|would|will) you (please )?|(can|could|may) i (have|get|see) |i (want|need|would like|d like|d love) (to )?|i (m|am) looking for )?"
     r"((do you )?(happen to )?know |(tell|give|show|get|find|remind) (me|us) |let me know |any idea "
     r"|(list|name|find|identify|show|look up|check|see) (?!of ))?(a list of |list of |whether |if )?"
 )
@@ -64,6 +64,8 @@ class Question:
     def phrase(self, at: int) -> tuple[str, int]:
         """Give the word or set phrase, such as `come_out`, that starts here, and where it ends."""
         word = self.words[at]
+        if word == "do" and at == self.end - 1 and not english.DO.isdisjoint(self.words[:at]):
+            return "occupation", at + 1  # "What does X do?"
         for rest in _phrases().get(english.root(word), ()):
             if self.words[at + 1 : at + 1 + len(rest)] == rest:
                 return "_".join([word, *rest]), at + 1 + len(rest)

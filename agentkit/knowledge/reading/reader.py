@@ -9,14 +9,15 @@ import numpy as np
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.reading import english
 from agentkit.knowledge.reading.attaching import NEVER, Options, options_for
+from agentkit.knowledge.reading.english import DISTANT
 from agentkit.knowledge.reading.frames import Frame, frames
 from agentkit.knowledge.reading.kinds import Embed
 from agentkit.knowledge.reading.lessons import Lesson, Taught
-from agentkit.knowledge.reading.linking import Candidate, Mention
+from agentkit.knowledge.reading.linking import Candidate, Mention, is_strong
 from agentkit.knowledge.reading.paths import MOST_HOPS, Paths, find_paths, virtual_paths
 from agentkit.knowledge.reading.question import Question
 from agentkit.knowledge.reading.scoring import Alignment, PathScores
-from agentkit.knowledge.reading.vocabulary import RELATED, Vocabulary
+from agentkit.knowledge.reading.vocabulary import Vocabulary
 from agentkit.knowledge.reading.weights import Features, weigh
 from agentkit.knowledge.search.arrays import best
 from agentkit.knowledge.store.log import Array
@@ -74,10 +75,18 @@ class Reader:
             lessons = self.taught.about(frame, self.vocabulary) if self.taught else None
             readings += self._read_frame(frame, lessons, nearby)
             names = [*frame.starts, *(modifier.mention for modifier in frame.modifiers if modifier.mention)]
+            names = [name for name in names if is_strong(name)] or names[:1]
             focus = frame.wording.focus
             unfit = focus is not None and all(fit.guessed for fit in frame.wording.cues[focus].fits)
             given = _summed(
-                [{"nothing": 1, "nothing_unfit_focus": unfit}, *(n.candidates[0].features for n in names)]
+                [
+                    {
+                        "nothing": 1,
+                        "nothing_unfit_focus": unfit,
+                        "nothing_unfit": any(fit.guessed for cue in frame.wording.cues for fit in cue.fits),
+                    },
+                    *(n.candidates[0].features for n in names),
+                ]
             )
             if not nothing or weigh(given) > nothing.score:
                 nothing = Reading(
@@ -155,19 +164,19 @@ class Reader:
         """Give the hops whose ends a virtual path may start from."""
         cues, words = frame.wording.cues, frame.wording.question.words
         if options:
-            classes = options[0].hops ^ 1
+            usable = options[0].hops
             if frame.starts:
                 nodes = np.array([mention.nodes[0] for mention in frame.starts], np.int64)
                 had = self.vocabulary.profile.hops.searchsorted(self.graph.edges(nodes, cap=1).hops)
-                classes = np.unique(had ^ 1)
-            return classes
+                usable = np.intersect1d(usable, had)
+            return np.asarray(usable ^ 1)
         # A whole class is listed only when the question asks for nothing else.
         if frame.wording.unread or any(
-            cue.fits and max(cue.relation.max(), cue.kind.max()) < RELATED for cue in cues
+            cue.fits and max(cue.relation.max(), cue.kind.max()) < DISTANT for cue in cues
         ):
             return np.zeros(0, np.int64)
         plural = [
-            cue for cue in cues if english.is_plural(words[cue.positions[-1]]) and cue.kind.max() >= RELATED
+            cue for cue in cues if english.is_plural(words[cue.positions[-1]]) and cue.kind.max() >= DISTANT
         ]
         return np.array([cue.kind.argmax() for cue in plural[:1]], np.int64)
 

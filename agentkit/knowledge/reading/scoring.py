@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agentkit.knowledge.reading import english
 from agentkit.knowledge.reading.attaching import NEVER, Attaching, Options, cue_scores
 from agentkit.knowledge.reading.frames import Frame
 from agentkit.knowledge.reading.paths import MOST_HOPS, Paths
@@ -75,11 +76,26 @@ class PathScores:
         slots = self._named.total[:, hops]  # cue, path, hop
         slots[:count, ~present] = NEVER
         for at in marks:
-            slots[at] = np.where(back, WEIGHTS["sharing" if cues[at].sharing else "may_share"], NEVER)
+            slots[at] = np.where(
+                back & (back.sum(axis=1) == 1)[:, None],
+                WEIGHTS["sharing" if cues[at].sharing else "may_share"],
+                NEVER,
+            )
         ending = np.arange(MOST_HOPS) == (length - 1)[:, None]
         real = present & (np.arange(MOST_HOPS) >= frame.virtual)
         self._bare = Scores(hops.shape, no_cue=real, no_cue_last=ending & real, bare_doubling_back=back)
         self._bare.add(no_cue_first=real * (np.arange(MOST_HOPS) == 0), no_cue_only_way=real * paths.only_way)
+        before = np.column_stack([hops[:, 0] ^ 1, hops[:, :-1]])
+        values = vocabulary.values > 0.5
+        self._bare.add(
+            bare_value=real & ((values[hops] & ~ending) | (values[before] & (np.arange(MOST_HOPS) > 0)))
+        )
+        # In "the countries that border X", the borders are countries already: the word is no further hop.
+        roles = np.array([[[any(fit.roles for fit in cue.fits)]] for cue in cues] + [[[False]]])
+        self._restated = Scores(
+            slots.shape, restates=kinds[:, before] * real * ~(roles & vocabulary.two_way[hops])
+        )
+        slots += self._restated.total
         slots[count] = self._bare.total
         if frame.virtual:
             slots[:count, :, 0] = NEVER
@@ -102,6 +118,9 @@ class PathScores:
             self._focus = np.maximum(relations[wording.focus], kinds[wording.focus])[last]
             slots[wording.focus, every, length - 1] += WEIGHTS["focus_last"] * self._focus
             self._path.add(focus_kind=kinds[wording.focus, last])
+            if (noun := cues[wording.focus].fits[0]).guessed and wording.asks in ("", "count"):
+                place = vocabulary.asked_by["where"][last] * (noun.word in english.PLACE_WORDS)
+                self._path.add(unknown_focus_value=values[last], unknown_focus_place=place)
 
         self._choices, self._inversions, free = _alignments(count, tuple(marks))
         totals = (
@@ -139,6 +158,7 @@ class PathScores:
                 self._bare.credit(found, (path, slot))
             elif wording.cues[at].fits:
                 self._named.credit(found, (at, self._hops[path, slot]))
+                self._restated.credit(found, (at, path, slot))
             else:
                 found["sharing" if wording.cues[at].sharing else "may_share"] = 1
         if taken[-1] == wording.focus:

@@ -8,14 +8,11 @@ import numpy as np
 
 from agentkit.knowledge.graph.schema import Profile
 from agentkit.knowledge.reading import english
-from agentkit.knowledge.reading.english import Adjective
+from agentkit.knowledge.reading.english import DISTANT, RELATED, SAME, SYNONYM, Adjective
 from agentkit.knowledge.reading.kinds import Embed, Kinds
 from agentkit.knowledge.reading.labels import Label
 from agentkit.knowledge.search.words import is_unspaced
 from agentkit.knowledge.store.log import Array
-
-SAME, SYNONYM, RELATED = 1.0, 0.875, 0.625
-"""The fit of a word with the same root, with the same meaning, and with a related one."""
 
 _UNRELATED, _ALIKE = 0.3, 0.9  # Cosines of single words: typical of any two, and of near synonyms.
 _BEST_GUESS = 0.75  # The encoder puts opposites close together, so it never fits as well as a synonym.
@@ -49,7 +46,9 @@ class Vocabulary:
         self.kinds = Kinds(profile)
         self.nothing = self.kinds.nothing
         self.values = np.maximum(profile.dates, profile.numbers)
-        self.nouns = np.array([label.is_noun for label in self.labels], bool).repeat(2)
+        # Named by a noun that says nothing of who does what: "released in 1995" has no doer in `release_year`.
+        nouns = [own.is_noun and not english.is_agent_noun(own.words[-1]) for own in self.labels]
+        self.nouns = np.array(nouns, bool).repeat(2)
         # 1 for a hop that arrives at its relation's doer or role, and -1 for one that leaves it.
         self.toward_lead = np.array(
             [side * (-1 if own.subject_leads else 1) for own in self.labels for side in (1, -1)]
@@ -74,6 +73,13 @@ class Vocabulary:
         """For each hop, whether one entity can be at either end, so that only wording tells the direction."""
         chained = self.profile.follows.diagonal() > 0.04
         return np.asarray((chained[::2] | chained[1::2]).repeat(2))
+
+    @cached_property
+    def uniform(self) -> Array:
+        """For each hop, whether its ends have much the same relations, and so are one kind of thing."""
+        shares = self.profile.follows[:, ::2] * (self.profile.follows[:, ::2] > 0.1)
+        shares[np.arange(1, len(shares), 2), np.arange(len(shares) // 2)] = 0  # They all have the way back.
+        return np.asarray((shares**2).sum(axis=1) >= 0.6 * shares.sum(axis=1))
 
     @cached_property
     def people(self) -> Array:
@@ -106,7 +112,7 @@ class Vocabulary:
         related = english.thesaurus().get(root, {}).items()
         others = [
             (root, SAME, False),
-            *((r, SYNONYM if same else RELATED, swap) for r, (same, swap) in related),
+            *((other, *relation) for other, relation in related),
         ]
         if is_unspaced(word):
             others = [(character, SAME if len(word) > 1 else RELATED, False) for character in word]
@@ -118,10 +124,10 @@ class Vocabulary:
         elif root not in self._by_root and (english.is_agent_noun(word) or word.endswith(("mate", "mates"))):
             # A `songwriter` is a kind of writer, and a `teammate` shares a team.
             others += [
-                (english.root(word[cut:]), SYNONYM if cut > 3 else RELATED, False)
+                (english.root(word[cut:]), SYNONYM if cut > 3 or word[:cut] == "co" else DISTANT, False)
                 for cut in range(2, len(word) - 4)
             ]
-            others += [(english.root(word.rstrip("s").removesuffix("mate")), RELATED, False)]
+            others += [(english.root(word.rstrip("s").removesuffix("mate")), SYNONYM, False)]
         return [
             (relation, own, min(strength, fit), swapped)
             for other, fit, swapped in others
@@ -138,7 +144,7 @@ class Vocabulary:
                     vague, embed([w.replace("_", " ") for w in vague]) @ self._vectors.T, strict=True
                 ):
                     guess = np.clip((cosines - _UNRELATED) / (_ALIKE - _UNRELATED), 0, _BEST_GUESS)
-                    guess = guess if new[word].guessed else np.minimum(guess, RELATED - 0.1)
+                    guess = guess if new[word].guessed else np.minimum(guess, DISTANT)
                     np.maximum(new[word].relation, guess.repeat(2), out=new[word].relation)
             if len(self._fits) > _KEPT_WORDS:
                 self._fits.clear()
@@ -158,9 +164,15 @@ class Vocabulary:
                 covers.setdefault(relation, set()).update(label.words if own in label.described else [own])
                 heads = label.is_noun and english.singular(word) == english.singular(label.words[-1])
                 is_noun |= heads
-                if (heads or english.is_agent_noun(word)) and not types:
+                doer = english.is_agent_noun(word) and (
+                    not label.is_noun or english.is_agent_noun(label.words[-1])
+                )
+                if (heads or doer) and not types:
                     # Whatever is the `country` of something is a country, wherever else it is met.
-                    roles.add(away := 2 * relation + (label.subject_leads == swapped))
+                    roles.add(
+                        away := 2 * relation
+                        + (label.subject_leads == (swapped != english.is_patient_noun(word)))
+                    )
                     shares = self.profile.follows[:, away]
                     np.maximum(kind, np.where(shares > 0.15, np.sqrt(shares), 0), out=kind)
         return Fit(

@@ -84,7 +84,8 @@ def outcome_features(execution: Execution) -> Features:
     """
     reading, empty = execution.reading, not execution.walk.ends
     if not empty:
-        return {"ghost": -reading.ghost}
+        met = reading.frame.wording.asks == "whether" and execution.findings()[0].value
+        return {"ghost": -reading.ghost, "target_met": met}
     conditions = any(modifier.kind in ("entity", "filter") for modifier in reading.frame.modifiers)
     return {} if reading.ghost else {"empty_constrained" if conditions else "empty": 1}
 
@@ -107,7 +108,11 @@ def fill(evidence: Evidence, reader: Reader, verdict: Verdict, nearby: Sequence[
         chance = max(confidence(verdict.features), _TAUGHT * verdict.taught)
         if best.walk.cut or not best.walk.ends:
             chance = min(chance, 0.5)  # The graph may simply not say.
-        denies = best.computes and any(own.value is False for own in found) and account.weakest < 1
+        denies = (
+            best.computes
+            and any(own.value is False for own in found)
+            and bool(account.implied or account.associated)
+        )
         evidence.ambiguous = _namesakes(reader, verdict)
         explained = verdict.taught or (account.whole and not denies)
         evidence.confident = bool(found) and explained and chance >= _SURE and not evidence.ambiguous
