@@ -20,6 +20,7 @@ from agentkit.knowledge.retrieval.subgraph import decide, outcome_features
 from agentkit.runtime.deadline import Deadline
 
 PRIOR = json.loads(Path(__file__).with_name("prior.json").read_text(encoding="utf-8"))
+BOLDNESS = 1.0  # A doubtful answer, marked so by its confidence, is of more use than none.
 PENALTY, KEEP, ROUNDS = 1.0, 16, 3
 
 
@@ -65,6 +66,7 @@ def fit_weights(domains: list) -> None:
         weights.WEIGHTS.update(
             fit([own for own in choices if any(option.right for option in own)], PENALTY, PRIOR)
         )
+    weights.WEIGHTS["nothing"] -= BOLDNESS
     prior = {name: value for name, value in PRIOR.items() if name.startswith("sure")}
     weights.WEIGHTS.update(
         fit([own for kb, example in examples if (own := outcome(kb, example))], PENALTY, prior)

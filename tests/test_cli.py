@@ -82,3 +82,12 @@ def test_a_long_load_shows_progress_on_a_terminal_only(run, tmp_path):
     os.close(screen)
     assert b"Embedding" in shown
     assert run("add", "b", "parts.tsv").stderr == ""
+
+
+def test_teach_and_eval(run, tmp_path):
+    run("add", "kb", "films.tsv", "--no-embed")
+    for name, film, answer in (("lessons", "Heat", "Michael Mann"), ("checks", "Amélie", "Jeunet")):
+        (tmp_path / name).write_text(json.dumps({"question": f"Whose baby is {film}?", "answers": [answer]}))
+    assert json.loads(run("eval", "kb", "checks", "--json").stdout)["coverage"] == 0
+    assert run("teach", "kb", "lessons").stdout == "Learned from 1 of 1 lessons.\n"
+    assert "accuracy 100.0%, coverage 100.0%" in run("eval", "kb", "checks").stdout

@@ -40,7 +40,8 @@ def cut_off(calls: Sequence[ToolCall]) -> list[Message]:
 def _fenced(evidence: Evidence) -> str:
     """Mark evidence as data, in a way that its own text cannot undo."""
     text = evidence.render() or _prompt("nothing_found")
-    if evidence.answers:  # A small model cannot follow three hops through the facts by itself.
+    # A small model cannot follow three hops through the facts by itself, and believes a wild guess.
+    if evidence.answers and evidence.answers[0].confidence >= 0.5:
         text += "\n" + _prompt("reading").format(answers=" ".join(listed(evidence).split()))
     return _prompt("evidence").format(text=_FENCE.sub("&lt;", text))
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from agentkit.knowledge.graph.decoding import node_values
 from agentkit.knowledge.learning.examples import Example, spelling
 from agentkit.knowledge.learning.softmax import Option, fit
-from agentkit.knowledge.reading.lessons import grams, hop_name, parts, template
+from agentkit.knowledge.reading.lessons import features, hop_name, template
 from agentkit.knowledge.reading.planning import Execution
 from agentkit.knowledge.reading.question import Question
 from agentkit.knowledge.reading.reader import Reader, Reading
@@ -66,9 +66,14 @@ def learn(connection: Connection, lessons: Sequence[Example], retriever: Retriev
                 unmatched.append(lesson.question)
                 continue
             rivals = [reading for reading in readings[:_RIVALS] if reading not in right]
-            choices.append(
-                [Option(_features(reader, own), own.score, own in right) for own in (*right, *rivals)]
-            )
+            for familiar in (True, False):
+                pairs = {
+                    own: features(own.frame, own.hops, reader.vocabulary, familiar)
+                    for own in (*right, *rivals)
+                }
+                choices.append(
+                    [Option(dict.fromkeys(each, 1), own.score, own in right) for own, each in pairs.items()]
+                )
             for reading in right:
                 path = tuple(hop_name(reader.vocabulary, hop) for hop in reading.hops)
                 paths.setdefault(" ".join(template(reading.frame)), Counter())[path] += 1 / len(right)  # type: ignore[assignment]
@@ -123,8 +128,3 @@ def answers_of(execution: Execution, reader: Reader, most: int) -> set[str]:
         return {spelling(finding.value) for finding in execution.findings()}
     ends = execution.walk.ends
     return set(map(spelling, node_values(reader.graph, ends).values())) if len(ends) <= most else set()
-
-
-def _features(reader: Reader, reading: Reading) -> dict[tuple[str, str], float]:
-    own = list(parts(reader.vocabulary, reading.hops))
-    return {(run, part): 1 for run in grams(template(reading.frame)) for part in own}

@@ -29,8 +29,8 @@ def cue_scores(
     as a relation and as a type. All have an extra row for no cue, and an extra column for no hop.
     """
     cues, size, word = wording.cues, len(vocabulary.nothing), wording.question.word
-    columns = np.zeros((8, len(cues) + 1, size + 1), np.float32)
-    fit, more, kind, whole, agree, two_way, prepositions, guessed = columns
+    columns = np.zeros((9, len(cues) + 1, size + 1), np.float32)
+    fit, more, kind, whole, agree, two_way, prepositions, guessed, loose = columns
     for at, cue in enumerate(cues):
         if cue.fits:
             fit[at, :size], more[at, :size], kind[at, :size] = cue.relation, cue.more, cue.kind
@@ -40,6 +40,8 @@ def cue_scores(
             agree[at, :size] = wording.direction(cue, *span) * cue.fits[-1].sides * vocabulary.toward_lead
             if (english.is_past(head) or head.endswith("ing")) and after != "by":
                 agree[at, :size] *= ~vocabulary.nouns
+            # A noun may stand either way, unless something owns it: "the Sales department".
+            loose[at] = cue.fits[-1].is_noun and after != "of" and word(cue.positions[0] - 1) != "s"
             prepositions[at, :size] = vocabulary.with_preposition(after)
     two_way[:, :size] = vocabulary.two_way
     pointing = agree * fit
@@ -53,7 +55,8 @@ def cue_scores(
         fit_best=fit / np.maximum(fit.max(axis=1, keepdims=True), 0.2),
         whole_name=whole,
         by_kind=kind * (fit < DISTANT),
-        direction=pointing,
+        direction=pointing * (1 - loose),
+        loose_direction=pointing * loose,
         two_way_direction=pointing * two_way,
         preposition=prepositions * fit,
     )

@@ -94,7 +94,11 @@ def _check_hops(
         # A hop needs no name if its end has one ("Mann's films", "Is Lyon in France?"), or if it only
         # leads from a value to what has it ("the Thai dishes' prices").
         returns = depth and hop == hops[depth - 1] ^ 1 and any(not cue.fits for cue in wording.cues)
-        targeted = depth + 1 == len(hops) and any(own.kind == "target" for own in frame.modifiers)
+        targeted = (
+            depth + 1 == len(hops)
+            and wording.asks == "whether"
+            and any(own.kind == "target" for own in frame.modifiers)
+        )
         plural = english.is_plural(word(wording.end - 1)) and not wording.question.is_capital(wording.end - 1)
         goes_on = len(hops) > 1 or frame.modifiers or wording.asks == "count" or plural
         from_value = not depth and hop & 1 and goes_on and not vocabulary.profile.follows[hop ^ 1, ::2].any()
@@ -155,6 +159,17 @@ def _check_other_cues(
             fit, position = kinds[at]
             tested = position and (fit.roles or fit.types)
             least = 0.01 if tested else 0.5 if vocabulary.uniform[classes[position]] or not position else 1
+            if not tested:
+                # An induced kind must be the word's best use, and the only word for that point of the path.
+                least = max(least, fit.kind.max() - 0.25)
+                others = [
+                    own.word for other, (own, place) in kinds.items() if place == position and other != at
+                ]
+                least += any(
+                    word not in english.kind_names(fit.word)
+                    and english.singular(word) != english.singular(fit.word)
+                    for word in others
+                )
             explained = all(
                 own.kind[classes[position]] >= least
                 or own.word in english.VALUE_WORDS
@@ -182,6 +197,12 @@ def _check_name(
         )
     else:
         account.associated += 1
+        account.contrary += bool(vocabulary.two_way[hop]) and not cue.fits[-1].is_noun
+    said = {fit.word.removesuffix("s") for fit in cue.fits} - set(vocabulary.labels[hop // 2].words)
+    account.contrary += bool(said & english.TIME_WORDS and vocabulary.profile.dates[hop & ~1] < 0.5)
+    account.contrary += bool(
+        said & english.PLACE_WORDS - {"area", "live"} and vocabulary.values[hop & ~1] > 0.5
+    )
     if pointing < 0:
         # Where only one direction exists, a noun may stand either way: "the Sales department". A verb or
         # "the capital of" may not.

@@ -179,7 +179,7 @@ def _units(question: Question, free: list[int], vocabulary: Vocabulary) -> list[
         if at < resume:
             continue
         text, end = question.phrase(at)
-        if not allowed.issuperset(range(at, end)) or not vocabulary.touched(text):
+        if not allowed.issuperset(range(at, end)) or ("_" in text and not vocabulary.touched(text)):
             text, end = question.words[at], at + 1
         resume = end
         impersonal = text in ("i", "you") and question.word(at - 1) in (

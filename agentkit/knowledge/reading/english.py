@@ -53,7 +53,8 @@ LIGHT = _words(
 """Words that may name a hop, and that add no condition when the hops are named by others."""
 
 COMMON = SHARING | MAY_SHARE | FILLER | {"and", "both"}
-NEGATIONS = _words("not t no never without except excluding apart besides non neither nor none cannot aside")
+EXCLUSIONS = _words("except excluding apart besides aside")
+NEGATIONS = EXCLUSIONS | _words("not t no never without non neither nor none cannot")
 
 VALUE_WORDS = _words(
     "name id date year time day place location total count number num amount value code main primary current "
@@ -62,6 +63,7 @@ VALUE_WORDS = _words(
 )
 """Words in a relation's name that only say what form its value has."""
 
+TIME_WORDS = _words("date year day birthday birthdate")
 PLACE_WORDS = _words(
     "place location located based live lives city town country state region address site venue headquarters "
     "continent office area county province district home residence birthplace origin building room"
@@ -76,6 +78,9 @@ IRREGULAR = {
     for line in _lines("irregular")
     for base, *forms in map(str.split, line.split(","))
     for form in forms
+}
+ABBREVIATIONS = {
+    short: full for line in _lines("abbreviations") for short, *full in map(str.split, line.split(","))
 }
 _PLURALS = _words("children people men women wives feet teeth mice")
 

@@ -52,7 +52,15 @@ def frames(
             else (question.end,) * 2
         )
         used |= _negate(question, modifiers, used | set(range(*span)))
-        return Frame(starts, modifiers, read_wording(question, span, used, form, vocabulary, embed), virtual)
+        # What a shorter rival leaves of a surer name is not wording, and is not worth encoding.
+        rest = (
+            {at for name in names if is_strong(name) for at in range(name.start, name.end)}
+            - used
+            - set(range(*span))
+        )
+        wording = read_wording(question, span, used | rest, form, vocabulary, embed)
+        wording.unread += rest
+        return Frame(starts, modifiers, wording, virtual)
 
     in_order = sorted(names, key=lambda name: name.start)
     if (choice := _choice(question, in_order)) and any(modifier.kind == "top" for modifier in form.modifiers):
@@ -71,6 +79,13 @@ def frames(
     for start in [*names, *rivals[:2]]:
         others = [name for name in names if not name.overlaps(start.start, start.end)]
         strong = [name for name in others if is_strong(name)]
+        if _is_excluded(question, start) and others:
+            continue
+        if left_out := [name for name in others if _is_excluded(question, name)]:
+            # "Except X" may leave out the answer X, or, below, the answers that are tied to X.
+            yield frame(
+                [start], [_modifier("target" if name in left_out else "entity", name) for name in others]
+            )
         if _is_negated(question, start) and (others or not form.modifiers):
             yield frame([], [_modifier("entity", name) for name in (start, *others)], virtual=True)
             continue
@@ -117,14 +132,32 @@ def _is_negated(question: Question, name: Mention) -> bool:
     return not english.NEGATIONS.isdisjoint(question.words[max(0, name.start - _NEGATION_REACH) : name.start])
 
 
+def _is_excluded(question: Question, name: Mention) -> bool:
+    return not english.EXCLUSIONS.isdisjoint(question.words[max(0, name.start - 3) : name.start])
+
+
 def _negate(question: Question, modifiers: list[Modifier], used: set[int]) -> set[int]:
     """Turn the condition that directly follows each negation, and give the words that this explains."""
     explained = set()
     for at in range(question.start, question.end):
-        if question.words[at] in english.NEGATIONS and at not in used:
+        # What "shouldn't be mixed with X" is not the rest of what is mixed with it.
+        advice = question.word(at - 1).removesuffix("n") in (
+            "should",
+            "must",
+            "would",
+            "could",
+            "ca",
+            "can",
+            "wo",
+            "may",
+        )
+        if question.words[at] in english.NEGATIONS and at not in used and not advice:
             following = next((i for i in range(at + 1, at + 1 + _NEGATION_REACH) if i in used), None)
             for modifier in modifiers:
-                if modifier.kind in ("entity", "filter") and following == modifier.positions[0]:
+                turns = modifier.kind in ("entity", "filter") or (
+                    modifier.kind == "target" and question.words[at] in english.EXCLUSIONS
+                )
+                if turns and following == modifier.positions[0]:
                     modifier.negated = not modifier.negated
                     explained |= {at, at - 1} if question.words[at] == "t" else {at}
     return explained

@@ -44,7 +44,7 @@ class Kinds(dict[str, Array]):
     def induce(
         self, profile: Profile, labels: Sequence[Label], names: Sequence[Array | None], embed: Embed
     ) -> None:
-        """Give untyped ends the categories nearest to their names and to the relations that they have."""
+        """Give ends the categories nearest to their names, their types and the relations that they have."""
         categories = english.categories()
         vectors = embed([f"a list of {' or '.join(words[:2])}s".replace("_", " ") for words in categories])
         vectors = _unit(vectors - vectors.mean(axis=0))
@@ -66,15 +66,19 @@ class Kinds(dict[str, Array]):
             if centroid @ person > _PERSONAL:
                 if len(profile.types[hop]) < 2:
                     self._add(hop, categories[0], INDUCED[0])
-            elif not (profile.types[hop] or (label.is_noun and label.subject_leads == bool(hop & 1))):
+            elif profile.types[hop] or not (label.is_noun and label.subject_leads == bool(hop & 1)):
                 own = (shares[hop] > 0.25).nonzero()[0]
-                nearness = vectors @ (pooled[hop] + _unit(relations[own].sum(axis=0)))
+                declared = embed(list(profile.types[hop])).mean(axis=0) if profile.types[hop] else 0
+                nearness = vectors @ (pooled[hop] + _unit(relations[own].sum(axis=0)) + declared)
                 # What has a `country` is not one, however near the word lies.
                 had = {heads[relation] for relation in own if labels[relation].is_noun}
                 nearest = (categories[at] for at in (-nearness).argsort())
                 fitting = (words for words in nearest if had.isdisjoint(map(english.singular, words)))
                 for share, category in zip(INDUCED, fitting, strict=False):
-                    self._add(hop, category, share)
+                    # A declared type keeps its word to itself.
+                    self._add(
+                        hop, [word for word in category if english.singular(word) not in self.declared], share
+                    )
 
     def _add(self, hop: int, names: Sequence[str], share: float) -> None:
         for name in names:

@@ -26,13 +26,15 @@ class Label(NamedTuple):
         every = label_words(last) or [name]
         if every[-1] == "id" and len(every) > 1:
             every.pop()
+        short = [word for word in every if word in english.ABBREVIATIONS]
+        every = [full for word in every for full in english.ABBREVIATIONS.get(word, [word])]
         words = _content(every) or every
         preposition = every[-1] if every[-1] in english.PREPOSITIONS else ""
         head = words[-1]
         inflected = english.is_past(head) or (head.endswith("s") and english.root(head) in english.verbs())
         verb = every[0] not in english.HAVE and inflected and not english.is_agent_noun(head)
         leads = preposition != "by" if preposition else verb
-        described = [word for word in _content(label_words(description)) if word not in words]
+        described = [word for word in [*short, *_content(label_words(description))] if word not in words]
         return cls(
             words,
             _content(label_words(" ".join(earlier))),

@@ -1,6 +1,7 @@
 """What teaching adds to the reader: weights from a question's words to the hops of its path."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from agentkit.knowledge.reading.frames import Frame
 from agentkit.knowledge.reading.vocabulary import Vocabulary
 from agentkit.knowledge.store.log import Array
 
-ROLES = ("first", "middle", "last", "length")
+ROLES = ("first", "middle", "last", "length", "any")
 _FAMILIAR = 0.7  # The share of a question's word pairs that lessons must have had.
 
 
@@ -38,15 +39,29 @@ def hop_name(vocabulary: Vocabulary, hop: int) -> str:
     return "^" * (hop & 1) + vocabulary.profile.relations[hop // 2]
 
 
-def parts(vocabulary: Vocabulary, hops: list[int]) -> Iterator[str]:
-    """Give the parts of a path that a word can be tied to."""
-    yield f"length {len(hops)}"
-    if not hops:
-        return
-    yield f"first {hop_name(vocabulary, hops[0])}"
-    if len(hops) > 2:
-        yield f"middle {hop_name(vocabulary, hops[1])}"
-    yield f"last {hop_name(vocabulary, hops[-1])}"
+def features(
+    frame: Frame, hops: list[int], vocabulary: Vocabulary, familiar: bool
+) -> Iterator[tuple[str, str]]:
+    """Give the pairs of some words and a part of a path that have a weight.
+
+    In an unfamiliar wording only words that mean nothing to the reader count, each as a name for a hop.
+    """
+    names = [hop_name(vocabulary, hop) for hop in hops]
+    yield from product(_strange(frame), {f"any {name}" for name in names})
+    if familiar:
+        roles = {"first": names[:1], "middle": names[1:-1], "last": names[-1:], "length": [str(len(hops))]}
+        yield from product(
+            grams(template(frame)), [f"{role} {name}" for role, own in roles.items() for name in own]
+        )
+
+
+def _strange(frame: Frame) -> set[str]:
+    return {
+        f"?{fit.word}"
+        for cue in frame.wording.cues
+        for fit in cue.fits
+        if not fit.covers and not fit.is_noun and not fit.kind.any()
+    }
 
 
 class Lesson(NamedTuple):
@@ -57,7 +72,7 @@ class Lesson(NamedTuple):
     @property
     def promise(self) -> Array:
         """How much each hop is favoured, on the scale of a word's fit."""
-        return np.asarray(np.clip(self.weights[:3, :-4].max(axis=0) / 4, 0, 1))
+        return np.asarray(np.clip(self.weights[[0, 1, 2, 4], :-4].max(axis=0) / 4, 0, 1))
 
     @property
     def nothing(self) -> float:
@@ -67,8 +82,12 @@ class Lesson(NamedTuple):
     def bonus(self, hops: Array) -> Array:
         """Give what each path gains."""
         length = (hops >= 0).sum(axis=1)
-        first, middle, last, lengths = self.weights
+        first, middle, last, lengths, anywhere = self.weights
         ends = first[hops[:, 0]] + last[hops[np.arange(len(hops)), length - 1]]
+        fresh = np.column_stack(
+            [(hops[:, :at] != hops[:, at, None]).all(axis=1) for at in range(hops.shape[1])]
+        )
+        ends += (anywhere[hops] * fresh).sum(axis=1)
         return np.asarray(ends + middle[hops[:, 1]] * (length > 2) + lengths[-length])
 
 
@@ -88,8 +107,8 @@ class Taught:
         runs = grams(words)
         pairs = [run in known for run in runs if run.count(" ") == 1]
         if sum(pairs) < _FAMILIAR * len(pairs) or not all(run in known for run in runs if " " not in run):
-            runs = [fit.word for cue in frame.wording.cues for fit in cue.fits if fit.guessed]
-        found = [self._array(run, vocabulary) for run in runs if run in known]
+            runs = []
+        found = [self._array(run, vocabulary) for run in [*runs, *sorted(_strange(frame))] if run in known]
         return Lesson(np.sum(found, axis=0)) if found else None
 
     def path_of(self, frame: Frame) -> list[str] | None:

@@ -70,7 +70,11 @@ def span_features(question: Question, start: int, end: int, vocabulary: Vocabula
         word = question.words[at]
         if word in english.FUNCTION or at < question.start:
             kind = "name_function_word"
-        elif word in english.COMMON or vocabulary.names_something(word):
+        elif (
+            word in english.COMMON
+            or vocabulary.names_something(word)
+            or (not question.is_capital(at) and vocabulary.touched(word))
+        ):
             kind = "name_schema_word"
         else:
             kind = "name_more_words" if "name_word" in features else "name_word"

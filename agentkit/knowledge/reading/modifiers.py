@@ -35,6 +35,17 @@ _BOUNDS = {
     "at most": ("<=", False), "up to": ("<=", False), "before": ("<", True), "prior to": ("<", True),
     "after": (">", True), "since": (">=", True), "until": ("<=", True),
 }  # fmt: skip
+_OPENERS = {
+    "how",
+    "number",
+    "count",
+    "between",
+    "add",
+    "adds",
+    *_SMALL,
+    *_TOTALS,
+    *(p.split()[0] for p in _BOUNDS),
+}
 _CUES_THAN = 3  # Words that may stand between "more" and "than".
 
 
@@ -75,10 +86,15 @@ class Form:
 def read_form(question: Question, names: Sequence[Mention], vocabulary: Vocabulary) -> Form:
     """Read the form of a question, leaving alone the words of the `names`."""
     form, word = Form(), question.word
-    inside = {at for name in names if not word(name.start).isdigit() for at in range(name.start, name.end)}
+    inside = {
+        at
+        for name in names
+        if not "".join(question.words[name.start : name.end]).isdigit()
+        for at in range(name.start, name.end)
+    }
     at = question.start
     while at < question.end:
-        if at in inside or at in form.taken:
+        if at in inside or not _may_open(question, at) or at in form.taken:
             pass
         elif word(at) == "how" and word(at + 1) in ("many", "much"):
             form.asks, form.positions = "count" if word(at + 1) == "many" else "number", [at, at + 1]
@@ -108,11 +124,20 @@ def read_form(question: Question, names: Sequence[Mention], vocabulary: Vocabula
     asked = word(question.start) in english.AUXILIARIES or word(question.start - 1) in ("whether", "if")
     if asked and question.start not in inside and not form.asks and "or" not in outside:
         form.asks = "whether"
-    if form.asks == "count":  # "the total number of orders" is a count.
+    if form.asks == "count" and not vocabulary.is_amount(
+        word(form.positions[-1] + 1 + (len(form.positions) == 1))
+    ):
+        # "The total number of orders" is a count, where "the total number of credits" is a sum.
         plain = [m for m in form.modifiers if m.operation == "sum" and m.positions[0] + 1 in form.positions]
         form.positions += [modifier.positions[0] for modifier in plain]
         form.modifiers = [modifier for modifier in form.modifiers if modifier not in plain]
     return form
+
+
+def _may_open(question: Question, at: int) -> bool:
+    """Rule out most words at a glance."""
+    word = question.words[at]
+    return word in _OPENERS or word in english.adjectives() or word[0].isdigit()
 
 
 def _opens(question: Question, at: int) -> bool:
@@ -195,6 +220,8 @@ def _extreme(question: Question, at: int, vocabulary: Vocabulary) -> Modifier | 
     ):
         return None
     adjective, degree, reverse, end = found
+    if question.word(at) in ("first", "last") and question.word(question.start) in ("when", "how"):
+        return None  # "When did it first open?", "How long does it last?"
     if degree == 1 and not {"or", "which", "who"} & set(question.words):
         return None
     modifier = Modifier("top", list(range(at, end)), adjective=adjective, reversed=reverse)

@@ -109,7 +109,9 @@ class Execution:
         through, counted = (int(self._hops[hop]),), self._vocabulary.values[hop] < 0.5
         named = modifier.mention
         nodes = {c.node for c in named.candidates if named.score - c.score < _TIED} if named else set()
-        if modifier.kind == "target":
+        if modifier.kind == "target" and modifier.negated:
+            stage.tests.append(Test((), nodes, negated=True))
+        elif modifier.kind == "target":
             self._target = nodes
         elif modifier.kind == "total":
             self._total = (modifier.operation, through[0])

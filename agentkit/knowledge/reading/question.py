@@ -66,6 +66,8 @@ class Question:
         word = self.words[at]
         if word == "do" and at == self.end - 1 and not english.DO.isdisjoint(self.words[:at]):
             return "occupation", at + 1  # "What does X do?"
+        if word == "from" and at == self.end - 1 and self.word(self.start + 1) in english.BE:
+            return "come_from", at + 1
         for rest in _phrases().get(english.root(word), ()):
             if self.words[at + 1 : at + 1 + len(rest)] == rest:
                 return "_".join([word, *rest]), at + 1 + len(rest)

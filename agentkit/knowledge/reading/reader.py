@@ -83,7 +83,13 @@ class Reader:
                     {
                         "nothing": 1,
                         "nothing_unfit_focus": unfit,
-                        "nothing_unfit": any(fit.guessed for cue in frame.wording.cues for fit in cue.fits),
+                        "nothing_unfit": any(
+                            fit.guessed
+                            and fit.word not in english.LIGHT
+                            and not self.vocabulary.is_kind(fit.word)
+                            for cue in frame.wording.cues
+                            for fit in cue.fits
+                        ),
                     },
                     *(n.candidates[0].features for n in names),
                 ]

@@ -92,9 +92,9 @@ class PathScores:
         )
         # In "the countries that border X", the borders are countries already: the word is no further hop.
         roles = np.array([[[any(fit.roles for fit in cue.fits)]] for cue in cues] + [[[False]]])
-        self._restated = Scores(
-            slots.shape, restates=kinds[:, before] * real * ~(roles & vocabulary.two_way[hops])
-        )
+        leaves = vocabulary.two_way[hops] | (vocabulary.toward_lead[hops] < 0)
+        self._restated = Scores(slots.shape, restates=kinds[:, before] * real * ~(roles & leaves))
+        self._restated.add(kind_doubling_back=back * (kinds[:, hops] > relations[:, hops]))
         slots += self._restated.total
         slots[count] = self._bare.total
         if frame.virtual:

@@ -72,7 +72,13 @@ class Vocabulary:
     def two_way(self) -> Array:
         """For each hop, whether one entity can be at either end, so that only wording tells the direction."""
         chained = self.profile.follows.diagonal() > 0.04
-        return np.asarray((chained[::2] | chained[1::2]).repeat(2))
+        # A verb with only a few facts has not shown that its two ends differ.
+        unproven = [
+            not own.is_noun and own.preposition != "by" and len(ends) < 3
+            for own, ends in zip(self.labels, self.profile.ends[::2], strict=True)
+        ]
+        unproven &= (self.values[::2] < 0.5) & (np.array([len(ends) for ends in self.profile.ends[1::2]]) < 3)
+        return np.asarray((chained[::2] | chained[1::2] | unproven).repeat(2))
 
     @cached_property
     def uniform(self) -> Array:
@@ -121,6 +127,8 @@ class Vocabulary:
                 (english.root(n.lstrip("~-")), RELATED if n[0] == "~" else SYNONYM, False)
                 for n in adjective[0].nouns
             ]
+        elif word.startswith("birth") and len(word) > 7:
+            others.append((english.root(word[5:].replace("day", "date")), SYNONYM, False))
         elif root not in self._by_root and (english.is_agent_noun(word) or word.endswith(("mate", "mates"))):
             # A `songwriter` is a kind of writer, and a `teammate` shares a team.
             others += [
@@ -253,4 +261,10 @@ class Vocabulary:
         return any(
             len(words) == 1 or word in ("first", "last") or not continued.isdisjoint(words)
             for words in labels
+        )
+
+    def is_amount(self, word: str) -> bool:
+        """Say whether a word names a relation whose values are numbers."""
+        return any(
+            self.values[2 * relation] > 0.5 for relation, _, fit, _ in self.touched(word) if fit >= SYNONYM
         )

@@ -101,6 +101,12 @@ def fill(evidence: Evidence, reader: Reader, verdict: Verdict, nearby: Sequence[
         evidence.truncated = best.walk.cut
         # A negation that was not understood, or part of a count, would give a plainly wrong answer.
         misread = any(question.words[at] in english.NEGATIONS for at in left_out)
+        # So would a path that no word names, in place of the relation that was asked for.
+        cues = best.reading.frame.wording.cues
+        named = any(fit.covers for cue in cues if cue.positions[0] in left_out for fit in cue.fits)
+        misread |= (
+            named and set(best.reading.alignment.cues) == {len(cues)} and not best.reading.frame.modifiers
+        )
         partial = best.walk.cut and (
             best.computes or any(m.kind == "top" for m in best.reading.frame.modifiers)
         )

@@ -138,7 +138,8 @@ class Table:
                 if label in self._prose:
                     if _is_prose(cell) or column.wordy or label in _BODIES:
                         passages.append(str(cell))
-                    if _is_prose(cell) or label in _BODIES:
+                    # A `body` of a word or two, such as "sedan", is a value as well.
+                    if _is_prose(cell) or (label in _BODIES and len(str(cell).split()) > 2):
                         continue
                 yield subject, label, *_measured(column, column.convert(cell))
             if passages:

@@ -1,0 +1,219 @@
+import random
+from datetime import date
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agentkit import Entity, KnowledgeBase, Relation
+from agentkit.knowledge.learning.teaching import candidates
+from agentkit.knowledge.reading.weights import weigh
+
+STAFF = {
+    "Ada Byron": ("Research", 120_000, date(2015, 3, 1), "Lyon"),
+    "Bao Nguyễn": ("Research", 90_000, date(2019, 6, 1), "Oslo"),
+    "Cleo Marsh": ("Research", 90_000, date(2022, 1, 10), "Lyon"),
+    "Dov Levin": ("Sales", 70_000, date(2012, 9, 3), "Lyon"),
+    "Edda Holm": ("Sales", 65_000, date(2021, 2, 2), "Oslo"),
+}
+
+
+@pytest.fixture(scope="module")
+def firm():
+    with KnowledgeBase() as kb:
+        for number, (name, row) in enumerate(STAFF.items()):
+            person = Entity(name, id=number, types="employee", aliases=f"E-{100 + number}")
+            kb.add(
+                (person, column, value)
+                for column, value in zip(["department", "Salary", "hireDate", "lives_in"], row, strict=True)
+            )
+        kb.add([("Bao Nguyễn", "reports_to", "Ada Byron"), ("Cleo Marsh", "reports_to", "Ada Byron")])
+        kb.add(
+            [
+                ("billing_api", "owned_by", "Cleo Marsh"),
+                ("Lyon", "country", "France"),
+                ("Oslo", "country", "Norway"),
+            ]
+        )
+        yield kb
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("what is BAO NGUYEN's salary", ["90000"]),
+        ("Who owns billing api?", ["Cleo Marsh"]),
+        ("salary of E-103", ["70000"]),
+        ("When was Edda hired?", ["2021-02-02"]),
+        ("Which country does the owner of billing_api live in?", ["France"]),
+        ("Who in Research lives in Oslo?", ["Bao Nguyễn"]),
+        ("How many people report to Ada Byron?", ["2"]),
+        ("How many employees are there?", ["5"]),
+        ("Who has a salary above 100,000?", ["Ada Byron"]),
+        ("Which employees were hired before 2016?", ["Ada Byron", "Dov Levin"]),
+        ("Who has a salary between 60k and 70k?", ["Dov Levin", "Edda Holm"]),
+        ("Who has a higher salary than Cleo Marsh?", ["Ada Byron"]),
+        ("Who was hired first, Ada Byron or Dov Levin?", ["Dov Levin"]),
+        ("Who has the highest salary?", ["Ada Byron"]),
+        ("What is the lowest salary?", ["65000"]),
+        ("Which employee in Research has the lowest salary?", ["Bao Nguyễn", "Cleo Marsh"]),
+        ("What is the average salary of the employees in Research?", ["100000"]),
+        ("Does Cleo Marsh report to Ada Byron?", ["yes"]),
+        ("Does Dov Levin live in Oslo?", ["no"]),
+        ("Which employees in Research do not live in Lyon?", ["Bao Nguyễn"]),
+        ("Who else lives in the same place as Edda Holm?", ["Bao Nguyễn"]),
+        ("Who reports to Ada Byron, apart from Cleo Marsh?", ["Bao Nguyễn"]),
+    ],
+)
+def test_questions_are_read_without_teaching(firm, answers, question, expected):
+    assert answers(firm, question) == expected
+
+
+def test_a_typo_is_forgiven_but_never_confident(firm):
+    evidence = firm.retrieve("What is the salary of Dov Levn?")
+    assert (evidence.answers[0].text, evidence.confident) == ("70000", False)
+    assert firm.retrieve("What is the salary of Dov Levin?").confident
+
+
+@pytest.mark.parametrize(
+    ("question", "left_out"),
+    [
+        ("What is the salary of Ada Byron in euros?", ["euros"]),
+        ("What was the salary of Ada Byron in 2017?", ["2017"]),
+        ("Who reports to Ada Byron? Answer in French.", ["Answer", "French"]),
+        ("¿Cuál es el salary de Ada Byron?", ["Cuál", "es", "el", "de"]),
+    ],
+)
+def test_what_is_not_explained_is_listed(firm, question, left_out):
+    evidence = firm.retrieve(question)
+    assert not evidence.confident
+    assert evidence.unexplained == left_out or not evidence.answers
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Raise the salary of Ada Byron",
+        "Hire Ada Byron",
+        "Report Ada Byron",
+        "Can you hire Dov Levin?",
+        "What is the salary of Ada Byron * 2?",
+        "Who does Dov Levin report to?",
+        "Who should not report to Ada Byron?",
+        "Who lives in Lyon and Oslo?",
+        "What is a good salary?",
+    ],
+)
+def test_orders_gaps_and_chat_are_not_confident(firm, question):
+    assert not firm.retrieve(question).confident
+
+
+def test_a_negation_that_is_not_understood_gives_no_answer(firm, answers):
+    assert answers(firm, "Where does Ada Byron not live?") == []
+
+
+def test_the_rest_of_the_question_settles_namesakes(kb, answers):
+    wales, oregon = (Entity("Newport", id=n, types=kind) for n, kind in enumerate(["city", "town"]))
+    kb.add([(wales, "located_in", "Wales"), (oregon, "located_in", "Oregon")])
+    kb.add([(wales, "population", 160_000), (oregon, "population", 10_000), (wales, "mayor", "Gwen")])
+    assert answers(kb, "What is the population of Newport in Oregon?") == ["10000"]
+    assert answers(kb, "Who is the mayor of Newport?") == ["Gwen"]
+    evidence = kb.retrieve("What is the population of Newport?")
+    assert not evidence.confident
+    assert {entity.id for entity in evidence.ambiguous} == {"0", "1"}
+
+
+def test_a_description_gives_an_opaque_relation_its_meaning(kb, answers):
+    kb.add([("Heat", "P57", "Michael Mann"), ("Heat", "P161", "Al Pacino"), ("Heat", "rel_t", 170)])
+    assert not kb.retrieve("Who directed Heat?").confident
+    kb.add([Relation("P57", "director"), Relation("rel_t", "duration")], source="glossary")
+    assert answers(kb, "Who directed Heat?") == ["Michael Mann"]
+    assert answers(kb, "How long is Heat?") == ["170"]
+    kb.remove("glossary")
+    assert not kb.retrieve("Who directed Heat?").confident
+    kb.compact()
+    assert len(kb.facts()) == 3
+
+
+def test_chinese_is_linked_and_followed_but_never_confident(kb):
+    kb.add([("霸王别姬", "导演", "陈凯歌"), ("霸王别姬", "主演", "张国荣"), ("陈凯歌", "出生地", "北京")])
+    for question, expected in [
+        ("霸王别姬的导演是谁？", "陈凯歌"),
+        ("霸王别姬的导演的出生地是哪个？", "北京"),
+    ]:
+        evidence = kb.retrieve(question)
+        assert (evidence.answers[0].text, evidence.confident) == (expected, False)
+
+
+WORDS = [
+    "who",
+    "what",
+    "which",
+    "when",
+    "how",
+    "many",
+    "much",
+    "is",
+    "the",
+    "of",
+    "in",
+    "and",
+    "or",
+    "not",
+    "except",
+    "than",
+    "more",
+    "highest",
+    "first",
+    "last",
+    "top",
+    "3",
+    "100k",
+    "2016",
+    "between",
+    "before",
+    "total",
+    "average",
+    "same",
+    "other",
+    "'s",
+    "salary",
+    "hired",
+    "reports",
+    "lives",
+    "country",
+    "employees",
+    "teammates",
+    "Ada",
+    "Byron",
+    "Cleo",
+    "Marsh",
+    "Lyon",
+    "Research",
+    "Levn",
+    "does",
+    "no",
+    ">",
+    "1990s",
+]
+
+
+@settings(max_examples=600)
+@given(st.integers(0, 10**9))
+def test_any_run_of_words_is_survived_and_supported_by_stated_facts(firm, seed):
+    chooser = random.Random(seed)
+    evidence = firm.retrieve(" ".join(chooser.choices(WORDS, k=chooser.randint(1, 12))))
+    assert (
+        {fact for answer in evidence.answers for fact in answer.facts}
+        <= set(evidence.facts)
+        <= set(firm.facts())
+    )
+    assert all(0 <= answer.confidence <= 1 for answer in evidence.answers)
+
+
+@given(st.integers(0, 10**9))
+def test_the_features_that_fitting_sees_add_up_to_the_score(firm, seed):
+    scene = firm._retriever.scene(firm._replica.snapshot, None)
+    question = " ".join(["who", *random.Random(seed).choices(WORDS, k=7), "Ada Byron"])
+    for reading in candidates(question, firm._retriever, scene, 12)[1]:
+        assert weigh(reading.features()) == pytest.approx(reading.score, abs=1e-2)
