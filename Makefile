@@ -26,6 +26,8 @@ bench: .venv/.dev .venv-peers/.ready
 	@test -d "$(DATA)" || { echo "Give the folder of benchmark data: make bench DATA=DIR"; exit 1; }
 	$(BIN)/python benchmarks/versus.py --data "$(DATA)" --peer .venv-peers/bin/python
 	$(BIN)/python benchmarks/evidence.py --data "$(DATA)"
+	$(BIN)/python benchmarks/reading.py --data "$(DATA)"
+	$(BIN)/python benchmarks/air_routes.py --data "$(DATA)"
 	$(BIN)/python benchmarks/formats.py --data "$(DATA)"
 	$(BIN)/python benchmarks/scale.py
 

@@ -7,6 +7,7 @@ would otherwise ask a language model for, and a tokenizer that only splits on sp
 import asyncio
 import json
 import logging
+import os
 import sys
 from pathlib import Path
 from time import perf_counter
@@ -49,7 +50,7 @@ class LightRag:
         import lightrag
         import lightrag.utils
 
-        logging.disable(logging.WARNING)
+        logging.disable(logging.ERROR)
         self.library, self.run = lightrag, asyncio.new_event_loop().run_until_complete
 
     def open(self, folder):
@@ -144,4 +145,5 @@ if __name__ == "__main__":
     name, phase, folder, data, count = sys.argv[1:]
     ENCODER.encode(["Loading the encoder is not timed, on either side."])
     system = {"agentkit": Agentkit, "lightrag": LightRag}[name]()
-    print(json.dumps({"load": load, "serve": serve}[phase](system, Path(folder), Path(data), int(count))))
+    print(json.dumps({"load": load, "serve": serve}[phase](system, Path(folder), Path(data), int(count))), flush=True)
+    os._exit(0)  # LightRAG leaves tasks behind that complain at a normal exit.

@@ -8,7 +8,9 @@ import argparse
 import json
 from pathlib import Path
 
+import numpy as np
 import questions
+import reading
 
 from agentkit.knowledge.learning.examples import spelling
 from agentkit.knowledge.learning.softmax import Option, fit
@@ -21,7 +23,7 @@ from agentkit.runtime.deadline import Deadline
 
 PRIOR = json.loads(Path(__file__).with_name("prior.json").read_text(encoding="utf-8"))
 BOLDNESS = 1.0  # A doubtful answer, marked so by its confidence, is of more use than none.
-PENALTY, KEEP, ROUNDS = 1.0, 16, 3
+PENALTY, KEEP, ROUNDS = 2.0, 16, 3
 
 
 def read(kb, question: str, keep: int):
@@ -31,10 +33,10 @@ def read(kb, question: str, keep: int):
 def choice(kb, example: dict) -> list[Option]:
     reader, readings = read(kb, example["question"], KEEP)
     expected, options = set(map(spelling, example["answers"])), []
-    for reading in readings[: 2 * KEEP] + [own for own in readings[2 * KEEP :] if not own.hops]:
-        features, given = reading.features(), set()
-        if reading.hops:
-            execution = Execution(reading, reader.graph, reader.vocabulary, 3000)
+    for own in readings[: 2 * KEEP] + [own for own in readings[2 * KEEP :] if not own.hops]:
+        features, given = own.features(), set()
+        if own.hops:
+            execution = Execution(own, reader.graph, reader.vocabulary, 3000)
             given = answers_of(execution, reader, 3000)
             for name, value in outcome_features(execution).items():
                 features[name] = features.get(name, 0) + value
@@ -73,8 +75,25 @@ def fit_weights(domains: list) -> None:
     )
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folds", type=int, help="Write nothing: score each domain with weights that never saw it.")
+    folds = parser.parse_args().folds
+    domains = {name: questions.domain(name) for name in questions.DEVELOPMENT}
+    if not folds:
+        fit_weights(list(domains.values()))
+        rounded = {name: round(weights.WEIGHTS[name], 2) for name in PRIOR}
+        weights.FILE.write_text(json.dumps(rounded, indent=1) + "\n", encoding="utf-8")
+        return
+    scored = []
+    for fold in range(folds):
+        unseen = questions.DEVELOPMENT[fold::folds]
+        fit_weights([domain for name, domain in domains.items() if name not in unseen])
+        for name in unseen:
+            scored.append(reading.outcomes(*domains[name]))
+            reading.report(name, scored[-1])
+    reading.report("All of these domains", np.concatenate(scored))
+
+
 if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    fit_weights([questions.domain(name) for name in questions.DEVELOPMENT])
-    rounded = {name: round(value, 2) for name, value in weights.WEIGHTS.items() if name in PRIOR}
-    weights.FILE.write_text(json.dumps(rounded, indent=1) + "\n", encoding="utf-8")
+    main()

@@ -73,7 +73,8 @@ def domains(names: tuple[str, ...]) -> None:
 def public(data: Path, split: str, count: int | None) -> None:
     kb = KnowledgeBase()
     kb.add(data / "pathquestion/kb.tsv")
-    report("PathQuestion, untaught", outcomes(kb, questions.read_lines(data / "pathquestion/2hop.jsonl")))
+    listed = questions.read_lines(data / "pathquestion/2hop.jsonl")  # It has no splits; a fifth is for development.
+    report("PathQuestion, untaught", outcomes(kb, listed[:380] if split == "dev" else listed[380:]))
     kb = KnowledgeBase()
     kb.add(data / "metaqa/kb.txt")
     asked = {hops: metaqa.questions(data, hops, split, count) for hops in (1, 2, 3)}

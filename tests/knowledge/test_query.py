@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentkit import AgentKitError, Entity, KnowledgeBase, Query
+from agentkit import AgentKitError, Entity, KnowledgeBase, Literal, Query
 from agentkit.knowledge.query import Step, Where
 
 AIRPORTS = {
@@ -151,6 +151,12 @@ def test_namesakes_need_a_type_or_an_id(kb):
         kb.query(Query(start="Georgia", path="capital"))
     for fields in ({"start": "Georgia", "type": "country"}, {"start": country}, {"start": {"id": "c"}}):
         assert kb.query(Query(path="capital", **fields)).answers[0].text == "Tbilisi"
+
+
+def test_a_code_stands_for_its_entity(kb):
+    kb.add([(Entity("Heathrow", id=1, aliases="LHR"), "code", Literal("LHR")), ("Heathrow", "runways", 2)])
+    assert kb.query(Query(start="LHR", path="runways")).answers[0].value == 2
+    assert kb.query(Query(where=Where("code", "=", "LHR"))).answers[0].text == "Heathrow"
 
 
 def test_sources_limit_results_and_suggestions(air):

@@ -178,7 +178,8 @@ def _check_other_cues(
             )
         else:
             explained = at in used or _is_echo(cue, involved, reading, vocabulary)
-        if not explained:
+        names_start = at in kinds and not kinds[at][1]
+        if not explained or (at not in used and not names_start and frame.wording.is_step(cue)):
             account.unexplained.update(cue.positions)
 
 

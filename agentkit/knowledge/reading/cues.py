@@ -83,6 +83,12 @@ class Wording:
             )
         return (-1 if given else 1) * (-1 if english.is_patient_noun(head) else 1)
 
+    def is_step(self, cue: Cue) -> bool:
+        """Say whether a cue is a relation word placed as a step: "the N of …" or "…'s N"."""
+        word = self.question.word
+        placed = word(cue.positions[-1] + 1) == "of" or word(cue.positions[0] - 1) == "s"
+        return placed and bool(cue.fits) and not cue.fits[-1].types and not cue.fits[-1].guessed and cue.relation.max() >= DISTANT
+
     def _is_owned(self, cue: Cue) -> bool:
         """Tell "X's direct reports" from "X's boss manage", where the noun is the word before."""
         before = self.question.word(cue.positions[0] - 1)
@@ -194,8 +200,21 @@ def _units(question: Question, free: list[int], vocabulary: Vocabulary) -> list[
         if is_unspaced(text) and units and units[-1][1][-1] == at - 1 and is_unspaced(units[-1][0]):
             units[-1] = (units[-1][0] + text, [*units[-1][1], at])
         else:
-            units.append((text, list(range(at, end))))
+            steps, resume = _kinship(question, at, vocabulary) or ([text], end)
+            units += [(step, list(range(at, resume))) for step in steps]
     return units
+
+
+def _kinship(question: Question, at: int, vocabulary: Vocabulary) -> tuple[list[str], int] | None:
+    """Give the two hops that `grandmother` or `father-in-law` stands for, and where the phrase ends."""
+    word = question.words[at]
+    elder = word.removeprefix("grand").startswith(("parent", "father", "mother", "dad", "mom", "mum"))
+    if word.startswith("grand") and vocabulary.touched(word[5:]) and not vocabulary.names_something(word):
+        sided = question.word(at - 1) in ("paternal", "maternal")
+        return ["parent" if elder else "child"] * (not sided) + [word[5:]], at + 1
+    if question.words[at + 1 : at + 3] == ["in", "law"] and vocabulary.touched(word):
+        return ["spouse", word] if elder else [word, "spouse"], at + 3
+    return None
 
 
 def _asked(question: Question, free: list[int], form: Form) -> tuple[str, int | None]:
@@ -246,6 +265,8 @@ def _continues(cue: Cue, at: int, fit: Fit, question: Question, focal: bool) -> 
     """Say whether the word at `at` is more of the same relation's name, and not another hop."""
     previous, last, word = cue.fits[-1], cue.positions[-1], question.word
     adjacent = at == last + 1
+    if at <= last:
+        return False
     if adjacent and word(at) in english.VALUE_WORDS and not fit.covers and previous.covers:
         return True  # "email address"
     if not (

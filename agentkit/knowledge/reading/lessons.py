@@ -60,7 +60,7 @@ def _strange(frame: Frame) -> set[str]:
         f"?{fit.word}"
         for cue in frame.wording.cues
         for fit in cue.fits
-        if not fit.covers and not fit.is_noun and not fit.kind.any()
+        if not fit.covers and not fit.kind.any()
     }
 
 

@@ -58,6 +58,9 @@ class Execution:
         if frame.virtual:
             starts, stages[0].hops = starts or self._members(), ()
         self.walk.restart(starts, stages)
+        if len(starts) == 1 and starts[0] in self.walk.ends and not stages[-1].order:
+            # Whoever asks about the stars of a director's films knows of the director already.
+            self.walk.ends.sort(key=starts[0].__eq__)
         self.computes = bool(self._total) or frame.wording.asks == "whether" or self._counts
 
     def findings(self) -> list[Finding]:

@@ -64,7 +64,7 @@ class Question:
     def phrase(self, at: int) -> tuple[str, int]:
         """Give the word or set phrase, such as `come_out`, that starts here, and where it ends."""
         word = self.words[at]
-        if word == "do" and at == self.end - 1 and not english.DO.isdisjoint(self.words[:at]):
+        if word == "do" and self.words[at + 1 : self.end] in ([], ["here"]) and not english.DO.isdisjoint(self.words[:at]):
             return "occupation", at + 1  # "What does X do?"
         if word == "from" and at == self.end - 1 and self.word(self.start + 1) in english.BE:
             return "come_from", at + 1

@@ -70,6 +70,7 @@ class PathScores:
             kind_beside_start=beside * at_start,
             relation_aside=relations[:, hops[:, frame.virtual :]].max(axis=2) * (along == 0),
             sharing_aside=shares * returns,
+            step_aside=np.array([[wording.is_step(cue)] for cue in cues] + [[False]]),
         )
 
         # The last row is "no cue", and the last column, which -1 selects, is "no hop".
@@ -95,6 +96,10 @@ class PathScores:
         leaves = vocabulary.two_way[hops] | (vocabulary.toward_lead[hops] < 0)
         self._restated = Scores(slots.shape, restates=kinds[:, before] * real * ~(roles & leaves))
         self._restated.add(kind_doubling_back=back * (kinds[:, hops] > relations[:, hops]))
+        # "The films of X's director" are those that he directed, not those that he wrote.
+        swaps = ~back & real & (profile.follows[hops, before] > 0.5) & (np.arange(MOST_HOPS) > 0)
+        self._restated.add(role_swap=swaps * (relations[:, hops] < english.DISTANT))
+        self._bare.add(role_swap=swaps)
         slots += self._restated.total
         slots[count] = self._bare.total
         if frame.virtual:

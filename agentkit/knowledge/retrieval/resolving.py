@@ -14,7 +14,7 @@ from agentkit.knowledge.query import Id
 from agentkit.knowledge.reading.linking import bearers, link
 from agentkit.knowledge.reading.question import Question
 from agentkit.knowledge.reading.scene import Scene
-from agentkit.knowledge.records import Entity
+from agentkit.knowledge.records import Entity, Literal
 from agentkit.knowledge.search.names import find, id_key, name_key
 from agentkit.knowledge.search.words import fold, words
 from agentkit.knowledge.store.terms import LAST_BUILTIN
@@ -49,8 +49,11 @@ class Resolver:
             raise InputError(
                 f"Nothing{' of that type' * (among is not None)} is named {name!r}.{self._like(name)}"
             )
-        shown = node_values(self._graph, nodes).values()
-        if len(nodes) > 1 and (known := [value for value in shown if isinstance(value, Entity) and value.id]):
+        shown = node_values(self._graph, nodes)
+        known = [value for value in shown.values() if isinstance(value, Entity) and value.id]
+        if known:  # A code stands for its entity, and not for the cell that holds it.
+            nodes = [node for node in nodes if isinstance(shown[node], str) and not isinstance(shown[node], Literal)]
+        if len(nodes) > 1 and known:
             choices = ", ".join(
                 f'{{"id": "{entity.id}"}} ({"/".join(entity.types) or entity})' for entity in known[:8]
             )
