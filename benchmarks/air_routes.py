@@ -14,9 +14,14 @@ def near(code: str) -> dict:
 
 
 QUERIES = [
-    {"type": "airport", "where": {"relation": "desc", "op": "contains", "value": "Austin Bergstrom"}, "select": "icao"},
+    {
+        "type": "airport",
+        "where": {"relation": "desc", "op": "contains", "value": "Austin Bergstrom"},
+        "select": "icao",
+    },
     near("SAF") | {"select": "code"},
-    near("IPC") | {"path": ["route", "route"], "subtract": [near("IPC"), near("IPC") | {"path": []}], "select": "code"},
+    near("IPC")
+    | {"path": ["route", "route"], "subtract": [near("IPC"), near("IPC") | {"path": []}], "select": "code"},
     near("FRA") | {"aggregate": "count"},
     {"type": "airport", "where": {"relation": "elev", "op": ">", "value": 13_000}, "select": "code"},
     {"type": "airport", "sort_by": "longest", "descending": True, "limit": 1, "select": "code"},
@@ -33,13 +38,18 @@ def main() -> None:
     kb = KnowledgeBase(encoder=None)
     for part in ("nodes", "edges"):
         kb.add(folder / f"air-routes-latest-{part}.csv")
-    asked = [example for example in questions.read_lines(folder / "air-routes-questions.jsonl") if example["answers"]]
+    asked = [
+        example
+        for example in questions.read_lines(folder / "air-routes-questions.jsonl")
+        if example["answers"]
+    ]
     wrong = 0
     for example, fields in zip(asked, QUERIES, strict=True):
         evidence = kb.query(Query(**fields))
         right = sorted(map(str, evidence.answers)) == sorted(example["answers"])
         wrong += not right
-        print(f"{'right' if right else 'WRONG'} {1000 * evidence.timings['query']:6.1f} ms  {example['question']}")
+        milliseconds = 1000 * evidence.timings["query"]
+        print(f"{'right' if right else 'WRONG'} {milliseconds:6.1f} ms  {example['question']}")
     sys.exit(wrong)
 
 

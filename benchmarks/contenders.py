@@ -145,5 +145,8 @@ if __name__ == "__main__":
     name, phase, folder, data, count = sys.argv[1:]
     ENCODER.encode(["Loading the encoder is not timed, on either side."])
     system = {"agentkit": Agentkit, "lightrag": LightRag}[name]()
-    print(json.dumps({"load": load, "serve": serve}[phase](system, Path(folder), Path(data), int(count))), flush=True)
+    print(
+        json.dumps({"load": load, "serve": serve}[phase](system, Path(folder), Path(data), int(count))),
+        flush=True,
+    )
     os._exit(0)  # LightRAG leaves tasks behind that complain at a normal exit.

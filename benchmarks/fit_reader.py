@@ -77,7 +77,9 @@ def fit_weights(domains: list) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folds", type=int, help="Write nothing: score each domain with weights that never saw it.")
+    parser.add_argument(
+        "--folds", type=int, help="Write nothing: score each domain with weights that never saw it."
+    )
     folds = parser.parse_args().folds
     domains = {name: questions.domain(name) for name in questions.DEVELOPMENT}
     if not folds:

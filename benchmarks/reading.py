@@ -17,7 +17,7 @@ COLUMNS = ("Questions", "Hits@1", "Right in the top five", "Confident", "Precisi
 
 
 def in_top_five(kb: KnowledgeBase, example: dict) -> bool:
-    """Say whether one of the five likeliest untaught paths gives every answer and no more than twice as many."""
+    """Say whether one of the five likeliest paths gives every answer, among at most twice as many."""
     scene = kb._retriever.scene(kb._replica.snapshot, None)
     reader, readings = candidates(example["question"], kb._retriever, scene, 8)
     expected = set(map(spelling, example["answers"]))
@@ -73,7 +73,9 @@ def domains(names: tuple[str, ...]) -> None:
 def public(data: Path, split: str, count: int | None) -> None:
     kb = KnowledgeBase()
     kb.add(data / "pathquestion/kb.tsv")
-    listed = questions.read_lines(data / "pathquestion/2hop.jsonl")  # It has no splits; a fifth is for development.
+    listed = questions.read_lines(
+        data / "pathquestion/2hop.jsonl"
+    )  # It has no splits; a fifth is for development.
     report("PathQuestion, untaught", outcomes(kb, listed[:380] if split == "dev" else listed[380:]))
     kb = KnowledgeBase()
     kb.add(data / "metaqa/kb.txt")

@@ -61,7 +61,8 @@ def main() -> None:
     for name, runs in (("agentkit", own), ("LightRAG", np.array(theirs["default"]))):
         shares = "/".join(f"{part[:, 2].mean():.0%}" for part in np.split(runs, 3))
         print(
-            f"{name}: every gold answer is in the text for {shares}, in a median {np.median(runs[:, 1]):,.0f} characters"
+            f"{name}: every gold answer is in the text for {shares}, "
+            f"in a median {np.median(runs[:, 1]):,.0f} characters"
         )
 
 

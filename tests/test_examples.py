@@ -24,5 +24,12 @@ def test_the_tour_answers_falls_back_and_calls_a_tool():
 
 @pytest.mark.slow
 def test_chinese_is_answered_by_meaning():
-    output = subprocess.check_output([sys.executable, "-X", "utf8", EXAMPLES / "chinese.py"], encoding="utf-8")
-    assert [line.split("→ ")[1] for line in output.splitlines()] == ["陈凯歌", "西安", "张艺谋", "开场前一小时可以全额退款。"]
+    output = subprocess.check_output(
+        [sys.executable, "-X", "utf8", EXAMPLES / "chinese.py"], encoding="utf-8"
+    )
+    assert [line.split("→ ")[1] for line in output.splitlines()] == [
+        "陈凯歌",
+        "西安",
+        "张艺谋",
+        "开场前一小时可以全额退款。",
+    ]

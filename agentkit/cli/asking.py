@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import agentkit
-from agentkit.cli.options import Json, Location, Sources, show, show_json
+from agentkit.cli.options import Json, Location, Sources, opened, show, show_json
 
 
 def ask(
@@ -18,7 +18,7 @@ def ask(
     as_json: Json = False,
 ) -> None:
     """Answer a question. A model is called only if the graph does not settle it."""
-    with agentkit.KnowledgeBase(location, create=False) as knowledge:
+    with opened(location, sources, embedding=True) as knowledge:
         result = agentkit.Agent(model, knowledge).run(question, deadline=deadline, sources=sources)
     if as_json:
         return show_json(result.to_dict())

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-import agentkit
-from agentkit.cli.options import Json, Location, show, show_json
+from agentkit.cli.options import Json, Location, opened, show, show_json
 
 Examples = Annotated[
     Path, typer.Argument(metavar="FILE", help='JSON Lines: {"question": "...", "answers": ["..."]}')
@@ -21,14 +20,14 @@ def teach(
     as_json: Json = False,
 ) -> None:
     """Teach the reader your wording from questions and their answers."""
-    with agentkit.KnowledgeBase(location, create=False) as knowledge:
+    with opened(location, embedding=True) as knowledge:
         report = knowledge.teach(file, replace=replace)
     show_json(asdict(report)) if as_json else show(report)
 
 
 def evaluate(location: Location, file: Examples, as_json: Json = False) -> None:
     """Measure accuracy, coverage, precision and latency on your own questions."""
-    with agentkit.KnowledgeBase(location, create=False) as knowledge:
+    with opened(location, embedding=True) as knowledge:
         report = knowledge.evaluate(file)
     misses = [miss._asdict() for miss in report.misses]
     show_json(asdict(report) | {"misses": misses}) if as_json else show(report)

@@ -8,8 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import agentkit
-from agentkit.cli.options import Json, Location, Sources, show, show_json
-from agentkit.errors import InputError
+from agentkit.cli.options import Json, Location, Sources, opened, show, show_json
 from agentkit.knowledge.values import fact_to_json
 
 
@@ -46,15 +45,13 @@ def remove(
     location: Location, source: Annotated[str, typer.Argument(help="A label that `inspect` lists.")]
 ) -> None:
     """Remove a source and all that it gave."""
-    with agentkit.KnowledgeBase(location, None, create=False) as knowledge:
-        if source not in knowledge.schema(source).sources:
-            raise InputError(f"{location} has no source {source!r}. `agentkit inspect` lists its sources.")
+    with opened(location, [source]) as knowledge:
         show(f"Removed {knowledge.remove(source):,} facts and passages.")
 
 
 def facts(location: Location, sources: Sources = None, as_json: Json = False) -> None:
     """Print every stated fact."""
-    with agentkit.KnowledgeBase(location, None, create=False) as knowledge:
+    with opened(location, sources) as knowledge:
         stated = knowledge.facts(sources)
     if as_json:
         return show_json(list(map(fact_to_json, stated)))
@@ -68,16 +65,16 @@ def export(
     sources: Sources = None,
 ) -> None:
     """Write the facts and entities to a file, in the format that its suffix names."""
-    with agentkit.KnowledgeBase(location, None, create=False) as knowledge:
+    with opened(location, sources) as knowledge:
         knowledge.export(file, sources)
     show(f"Wrote {file}.")
 
 
 def inspect(location: Location, sources: Sources = None, as_json: Json = False) -> None:
     """Show the schema, the sources and the size on disk."""
-    with agentkit.KnowledgeBase(location, None, create=False) as knowledge:
+    with opened(location, sources) as knowledge:
         schema = knowledge.schema(sources)
     size = sum(file.stat().st_size for file in location.expanduser().rglob("*") if file.is_file())
-    show_json(schema._asdict() | {"bytes": size}) if as_json else show(
-        f"{schema}\non disk: {size / 1e6:,.1f} MB"
-    )
+    if as_json:
+        return show_json(schema._asdict() | {"bytes": size})
+    show(f"{schema}\non disk: {size / 1e6:,.1f} MB")

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from agentkit.knowledge.records import Entity, Fact
 from agentkit.knowledge.report import Report
 from agentkit.knowledge.retrieval.tiers import POOL, Retriever
 from agentkit.knowledge.search.encoder import Encoder
+from agentkit.knowledge.store.writer import Writer
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.timers import Timings
 
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     import networkx
 
     from agentkit.knowledge.learning.evaluation import Evaluation
+    from agentkit.knowledge.learning.examples import Example
     from agentkit.knowledge.learning.teaching import Teaching
     from agentkit.knowledge.query import Query
 
@@ -136,6 +139,13 @@ class KnowledgeBase:
             lessons = teaching.store(write.connection, given, replace)
             return teaching.learn(write.connection, lessons, retriever, retriever.scene(write.before, None))
 
+    def lessons(self) -> "list[Example]":
+        """Give the stored lessons. To forget some, teach the rest with `replace=True`."""
+        from agentkit.knowledge.learning import teaching
+
+        with self._replica.read() as connection:
+            return teaching.stored(connection)
+
     def evaluate(self, examples: object, sources: Sources = None) -> "Evaluation":
         """Measure accuracy, coverage, precision and latency on examples such as `teach` takes."""
         from agentkit.knowledge.learning.evaluation import evaluate
@@ -176,7 +186,9 @@ class KnowledgeBase:
 
     def export(self, path: str | os.PathLike[str], sources: Sources = None) -> None:
         """Write the facts and entities to a `.csv`, `.nt` or `.graphml` file, which `add` can read back."""
-        export.write(*self._stated(sources), path)
+        with self._replica.read() as connection:
+            inputs = {origin.path for origin in Writer(connection).origins()}
+        export.write(*self._stated(sources), path, inputs)
 
     def to_networkx(self, sources: Sources = None) -> "networkx.MultiDiGraph":
         """Give a graph with an edge for each fact, which `add` can read back."""
@@ -246,7 +258,7 @@ class KnowledgeBase:
 def _folder(location: str | os.PathLike[str] | None) -> Path | None:
     if location is None:
         return None
-    if not isinstance(location, str | os.PathLike) or not str(location) or "://" in str(location):
+    if not isinstance(location, str | os.PathLike) or not str(location) or re.search("://|\0", str(location)):
         raise InputError("The location of a knowledge base must be the path of a folder, or None for memory.")
     return Path(location).expanduser().absolute()
 

@@ -4,6 +4,7 @@ import copy
 import hashlib
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
@@ -22,6 +23,7 @@ from agentkit.knowledge.report import Report
 from agentkit.knowledge.store import database
 from agentkit.knowledge.store.statements import statements
 from agentkit.knowledge.store.writer import Origin
+from agentkit.knowledge.values import is_unicode
 
 DEFAULT_SOURCE = "default"
 
@@ -37,7 +39,7 @@ class Ingest:
         expires: float | None,
         table: object = None,
     ) -> None:
-        if source is not None and not (isinstance(source, str) and source.strip()):
+        if source is not None and not (isinstance(source, str) and source.strip() and is_unicode(source)):
             raise InputError(f"source must be a label, not {source!r}.")
         if expires is not None and not (isinstance(expires, Real) and expires > 0):
             raise InputError(f"expires must be a number of seconds above 0, not {expires!r}.")
@@ -58,7 +60,7 @@ class Ingest:
         elif (path := existing(data)).is_dir():
             self._add_folder(path)
         else:
-            self._add_file(path, path.name)
+            self._add_file(path, path.name, path.name)
         self.report.notes += [
             f"table= names {name!r}, but no table has that name." for name in sorted(self._unused)
         ]
@@ -75,15 +77,22 @@ class Ingest:
 
     def _add_folder(self, folder: Path) -> None:
         failures: dict[str, str] = {}
-        for path in _files(folder, failures):
+        paths = list(_files(folder, failures))
+        shared = Counter(path.name for path in paths)
+        for path in paths:
             name = path.relative_to(folder).as_posix()
             if not formats.reader_for(path):
                 self.report.skipped[name] = "not a kind of file that can be read"
                 continue
             try:
-                self._add_file(path, name, in_folder=True)
+                # Files with one name in several subfolders must not be one source.
+                self._add_file(path, name, name if shared[path.name] > 1 else path.name, in_folder=True)
             except (InputError, MissingExtraError) as error:
-                failures[name] = str(error) if name in str(error) else f"{name}: {error}"
+                failures[name] = (
+                    str(error)
+                    if ascii(name)[1:-1] in str(error) or name in str(error)
+                    else f"{name}: {error}"
+                )
         with self._replica.write() as write:
             gone = []
             for origin in write.origins(source=self._source):
@@ -98,7 +107,9 @@ class Ingest:
                 "\n".join([*failures.values(), f"The rest of {folder.name} was read. {self.report}"])
             )
 
-    def _add_file(self, path: Path, name: str, in_folder: bool = False) -> None:
+    def _add_file(self, path: Path, name: str, label: str, in_folder: bool = False) -> None:
+        if not is_unicode(str(path)):
+            raise InputError(f"The name of {name!a} is not valid Unicode. Rename it.")
         if not (reader := formats.reader_for(path)):
             raise InputError(
                 f"{name} is not a kind of file that can be read. Those are: {formats.suffixes()}."
@@ -111,7 +122,7 @@ class Ingest:
         except OSError as error:
             raise InputError(f"{name} cannot be read: {error.strerror}.") from error
         given = Input(name, path, details={"in_folder": in_folder}, table=self._table)
-        self._replace(given, str(path), digest, reader)
+        self._replace(given, str(path), digest, reader, label)
 
     def _add_frame(self, frame: object) -> None:
         """Add a DataFrame under its contents, so that it replaces no other and a copy adds nothing."""
@@ -123,12 +134,13 @@ class Ingest:
             given, f"frame:{digest}", digest, partial(reading.read_frame, frame, self._source or "rows")
         )
 
-    def _replace(self, given: Input, location: str, digest: str, read: formats.Reader) -> None:
+    def _replace(
+        self, given: Input, location: str, digest: str, read: formats.Reader, own: str | None = None
+    ) -> None:
         """Put an input in the place of what came from its location before, unless nothing has changed."""
         with self._replica.write() as write:
             # One file may be added under several labels, and each is then replaced on its own.
             known = write.origins(path=location)
-            own = given.path.name if given.path else None
             source = self._source or (known[0].source if own and len(known) == 1 else own or DEFAULT_SOURCE)
             earlier = [origin for origin in known if origin.source in (source, own)]
             origin = write.origin(source, location)
@@ -145,6 +157,16 @@ class Ingest:
                 self._unused -= set(origin.details.get("named", ()))
                 self.report.unchanged.append(given.name)
                 return
+            if (
+                own
+                and not self._source
+                and not earlier
+                and (others := [o.path for o in write.origins(source=source) if o.path not in ("", location)])
+            ):
+                given.notes.append(
+                    f"The source {source!r} also holds {others[0]}. "
+                    "If the file has moved, remove that source and add it again."
+                )
             namespaces = {
                 key: prefix for old in earlier for key, prefix in old.details.get("namespaces", {}).items()
             }

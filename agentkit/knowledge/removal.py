@@ -22,7 +22,9 @@ def remove(
     """Remove facts and documents, from one source if it is given; or else that whole source."""
     if source is None and facts is None and documents is None:
         raise InputError("Say what to remove: source=, facts= or documents=.")
-    if source is not None and not isinstance(source, str):
+    if not all(given is None or isinstance(given, Iterable) for given in (facts, documents)):
+        raise InputError("facts must be a list of triples, and documents a list of ids.")
+    if source is not None and not (isinstance(source, str) and values.is_unicode(source)):
         raise InputError(f"source must be one label, not {source!r:.80}.")
     graph = write.before.graph(None if source is None else frozenset([source]))
     if facts is None and documents is None:

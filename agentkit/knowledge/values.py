@@ -13,6 +13,7 @@ from agentkit.knowledge.records import Entity, Fact, Literal, Value
 
 NAME = "name"  # A plain string: an entity known by its name.
 TEXT = "text"  # A Literal. A language tag makes it "text@en", a datatype "text^IRI".
+_HUGE = 10**4000  # Python will not write much more as text.
 
 _PARSERS: dict[str, Callable[[str], Value]] = {
     NAME: str,
@@ -39,6 +40,8 @@ def encode(value: object) -> tuple[str, str]:
             return NAME, str.__str__(value)
         case _ if type(value).__name__ == "bool":  # NumPy's is no subclass of Python's.
             return "bool", str(value)
+        case Integral() if abs(int(value)) >= _HUGE:
+            raise InputError("a whole number may have 4,000 digits.")
         case Integral():
             return "int", str(int(value))
         case Real() if not math.isnan(value):
@@ -50,6 +53,11 @@ def encode(value: object) -> tuple[str, str]:
         case date() | time() if value == value:
             return "date" if isinstance(value, date) else "time", value.isoformat()
     raise InputError(f"{value!r:.60} cannot be stored. Use text, a number, a boolean, a date or a time.")
+
+
+def is_unicode(text: str) -> bool:
+    """Say whether text can be stored: a file name in another encoding holds halves of surrogate pairs."""
+    return text.isascii() or text.encode(errors="replace").decode() == text
 
 
 def decode(kind: str, text: str) -> Value:

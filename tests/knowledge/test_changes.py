@@ -1,4 +1,5 @@
 import asyncio
+import sys
 import time
 
 import pytest
@@ -155,3 +156,28 @@ def test_sync_and_async_calls_work_inside_an_event_loop(kb):
         return before, await kb.aretrieve("Who directed Thief?")
 
     assert [len(evidence.answers) for evidence in asyncio.run(use())] == [1, 0]
+
+
+def test_files_of_one_name_in_two_subfolders_are_two_sources(kb, tmp_path):
+    for folder in ("private", "public"):
+        write(tmp_path / folder / "notes.md", f"A {folder} memo.")
+    kb.add(tmp_path)
+    assert [p.text.strip() for p in kb.retrieve("memo", sources="public/notes.md").passages] == [
+        "A public memo."
+    ]
+
+
+def test_an_export_never_overwrites_an_input(kb, tmp_path):
+    kb.add(path := write(tmp_path / "films.csv", "name,year", "Heat,1995"))
+    with pytest.raises(AgentKitError, match="own inputs"):
+        kb.export(path)
+    assert path.read_text() == "name,year\nHeat,1995\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such a name.")
+def test_a_file_name_in_another_encoding_stops_only_that_file(kb, tmp_path):
+    for name in ("caf\udce9.tsv", "good.tsv"):
+        write(tmp_path / name, "\t".join(HEAT))
+    with pytest.raises(AgentKitError, match="Rename it"):
+        kb.add(tmp_path)
+    assert list(kb.schema().sources) == ["good.tsv"]

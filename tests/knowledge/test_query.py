@@ -133,6 +133,19 @@ def test_a_cut_result_says_so(air, monkeypatch):
         ({"type": "airports"}, "Did you mean 'airport'"),
         ({"start": "Lima", "where": {"relation": "route", "value": "Cusko"}}, "Did you mean 'Cusco'"),
         ({"start": "Lima", "hops": ["route"]}, "Query.hops"),
+        (
+            {"start": "Lima", "path": "route", "shortest_to": "Cusco", "weight": "mile"},
+            "Did you mean 'miles'",
+        ),
+        (
+            {"start": "Lima", "path": {"relation": "route", "edge": {"relation": "km", "value": 1}}},
+            "No edge here",
+        ),
+        (
+            {"type": "airport", "where": {"relation": "elevation", "op": ">", "value": "$6"}},
+            "cannot be compared",
+        ),
+        ({"type": "airport", "aggregate": "sum", "select": "country"}, "Cannot take the sum"),
         ({"path": "route"}, "give `start` or `type`"),
         ({"start": "Lima", "aggregate": "sum"}, "name the relation to sum"),
         ({"start": "Lima", "where": {"relation": "elevation", "op": ">"}}, "needs a value"),

@@ -145,6 +145,79 @@ def test_chinese_is_linked_and_followed_but_never_confident(kb):
         assert (evidence.answers[0].text, evidence.confident) == (expected, False)
 
 
+@pytest.fixture
+def shop(kb, tmp_path):
+    (tmp_path / "dishes.csv").write_text(
+        "id,name,vegan,price_usd,rank\n1,Soup,yes,5,1\n2,Steak,no,20,2\n3,Salad,yes,8,3\n"
+    )
+    (tmp_path / "customers.csv").write_text("id,name\n1,Hal Moss\n2,Ivy Lane\n")
+    (tmp_path / "orders.csv").write_text(
+        "id,customer_id,order_date\n101,1,2024-01-05\n102,1,2023-02-05\n103,2,2024-03-05\n"
+    )
+    kb.add(tmp_path)
+    return kb
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Is Steak vegan?", ["no"]),
+        ("Is Soup vegan?", ["yes"]),
+        ("Which dishes are vegan?", ["Salad", "Soup"]),
+        ("Which dishes are not vegan?", ["Steak"]),
+        ("What is the cheapest vegan dish?", ["Soup"]),
+        ("Which customer has the most orders?", ["Hal Moss"]),
+        ("What is the latest order?", ["order 103"]),
+    ],
+)
+def test_tables_are_read(shop, answers, question, expected):
+    assert answers(shop, question) == expected
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["Are all dishes vegan?", "Which dishes have a price under £9?", "Which dish has the highest rank?"],
+)
+def test_table_questions_that_could_mean_otherwise_are_not_confident(shop, question):
+    assert not shop.retrieve(question).confident
+
+
+@pytest.mark.parametrize(
+    ("facts", "question"),
+    [
+        ([("Chicago", "located_in", "Illinois")], "Is Illinois in Chicago?"),
+        ([("Cake", "contains", "Butter"), ("Butter", "contains", "Milk")], "Does Cake contain Milk?"),
+        ([("Ann", "works_at", "Acme", {"from": 2010, "to": 2015})], "Does Ann work at Acme?"),
+        (
+            [("Bolt", "price", 9), ("Gear", "price", "1200 (approx)"), ("Nut", "price", 3)],
+            "What has the highest price?",
+        ),
+        ([("Alien", "directed_by", "Scott")], "Who directed Aliens?"),
+        ([("Heat", "directed_by", "Mann")], "Who should direct Heat?"),
+        ([("Lions", "beat", "Tigers"), ("Tigers", "beat", "Bears")], "Who beat the Tigers?"),
+        (
+            [("AF3", "origin", "Paris"), ("AF3", "destination", "Rome"), ("AF3", "price", 90)],
+            "What is the price from Rome to Paris?",
+        ),
+    ],
+)
+def test_doubtful_answers_are_not_confident(kb, facts, question):
+    kb.add(facts)
+    assert not kb.retrieve(question).confident
+
+
+def test_hops_that_could_be_swapped_keep_the_order_of_the_words(kb, answers):
+    kb.add(
+        [
+            ("Alpha", "owns", "Beta"),
+            ("Alpha", "located_in", "Gamma"),
+            ("Beta", "located_in", "Delta"),
+            ("Omega", "owns", "Delta"),
+        ]
+    )
+    assert answers(kb, "Where is the owner of Beta located?") == ["Gamma"]
+
+
 WORDS = [
     "who",
     "what",

@@ -28,6 +28,7 @@ def test_lessons_are_used_at_once_stored_and_shared(tmp_path, answers):
         assert (evidence.answers[0].text, evidence.confident) == ("Captain 5", True)
         assert answers(kb, "skipper of Ship E") == ["Captain 4"]  # A taught word carries to other wordings.
         assert not kb.retrieve("Dismiss the skipper aboard Ship F").confident
+        assert sorted(kb.lessons()) == sorted(LESSONS)
         kb.teach([], replace=True)
         assert not kb.retrieve("Who is the skipper aboard Ship F?").confident
 

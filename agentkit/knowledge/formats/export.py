@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -13,9 +13,15 @@ from agentkit.knowledge.records import Entity, Fact
 _WRITERS = {".csv": "triples_out", ".graphml": "graphml_out", ".nt": "rdf_out"}
 
 
-def write(facts: Sequence[Fact], entities: Sequence[Entity], location: str | os.PathLike[str]) -> None:
+def write(
+    facts: Sequence[Fact], entities: Sequence[Entity], location: object, inputs: Container[str]
+) -> None:
     """Write the format that the suffix names. If that fails, an earlier file stays as it was."""
+    if not isinstance(location, str | os.PathLike) or "\0" in str(location):
+        raise InputError(f"Give the path of a file to write, not {location!r:.80}.")
     path = Path(location).expanduser()
+    if str(path.parent.resolve() / path.name) in inputs and path.exists():
+        raise InputError(f"{path} is one of this knowledge base's own inputs. Export to another file.")
     if not (module := _WRITERS.get(path.suffix.lower())):
         raise InputError(f"{path.name} is not a kind of file that can be written: {', '.join(_WRITERS)}.")
     # Hidden, so that adding its folder meanwhile does not read half a file.

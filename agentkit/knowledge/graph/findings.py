@@ -5,7 +5,8 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from agentkit.knowledge.graph.decoding import Triple, facts_of, node_values
+from agentkit.errors import InputError
+from agentkit.knowledge.graph.decoding import Triple, facts_of
 from agentkit.knowledge.graph.plan import Hops, sort_key, typed
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.graph.walk import Walk
@@ -45,11 +46,14 @@ def aggregator(walk: Walk, operation: str, hops: Hops) -> Callable[[Sequence[int
     Two members with the same value both count. It gives None if no member has a fitting value.
     """
     step = walk.consult(walk.ends, hops)
-    shown = node_values(walk.graph, set(step.targets))
+    shown = walk.values_of(step)
     held: dict[int, dict[Triple, Any]] = {}
     for source, target, triple, _ in zip(*step, strict=True):
         if sort_key(shown[target])[0] <= {"count": 2, "min": 1, "max": 1}.get(operation, 0):
             held.setdefault(source, {})[triple] = shown[target]
+
+    if step.rows and not held:
+        raise InputError(f"Cannot take the {operation} of values such as {shown[step.targets[0]]!r:.60}.")
 
     def aggregate(members: Sequence[int]) -> Finding | None:
         if not (found := [value for member in members for value in held.get(member, {}).values()]):

@@ -60,7 +60,7 @@ def typed(value: Any) -> Any:
     if isinstance(value, Decimal):
         return float(value)
     if isinstance(value, str):
-        if _NUMBER.fullmatch(value):
+        if len(value) < 100 and _NUMBER.fullmatch(value):
             return (float if "." in value else int)(value.replace(",", ""))
         if _DATE.match(value):
             try:

@@ -92,7 +92,7 @@ class Profile:
         type_names: The names of those types, by term.
         name_words: Hops, each with a word that most of its ends have in their names, such as `Team`.
         descriptions: What was said of each relation that has a description.
-        dates, numbers: The share of each hop's ends that are dates or years, and that are numbers.
+        dates, numbers, flags: The share of each hop's ends that are dates or years, numbers, and booleans.
     """
 
     hops: Array
@@ -105,6 +105,7 @@ class Profile:
     descriptions: dict[int, str]
     dates: Array
     numbers: Array
+    flags: Array
 
     @staticmethod
     def key(graph: Graph) -> object:
@@ -136,8 +137,8 @@ class Profile:
             for name in own:
                 types[arrival[at]][name] = types[arrival[at]].get(name, 0) + 1 / sizes[arrival[at]]
         texts = graph.terms(np.concatenate([nodes, relations]))
-        shapes = np.array([_shape(*texts[node]) for node in nodes.tolist()]).reshape(-1, 2)
-        dates, numbers = (np.bincount(arrival, column, len(hops)) / sizes for column in shapes.T)
+        shapes = np.array([_shape(*texts[node]) for node in nodes.tolist()]).reshape(-1, 3)
+        dates, numbers, flags = (np.bincount(arrival, column, len(hops)) / sizes for column in shapes.T)
         kinds = graph.terms(np.unique(graph.edges(nodes, 2 * terms.HAS_TYPE).targets))
         type_names = {term: name for term, (_, name) in kinds.items()}
         described = {at: own[-1] for at, own in labels(graph, relations, terms.HAS_DESCRIPTION).items()}
@@ -160,13 +161,18 @@ class Profile:
             described,
             dates,
             numbers,
+            flags,
         )
 
 
-def _shape(kind: str, text: str) -> tuple[bool, bool]:
+def _shape(kind: str, text: str) -> tuple[bool, bool, bool]:
     plain = kind in (values.NAME, "int") or kind.startswith(values.TEXT)
     date = kind in ("date", "datetime", "time") or (plain and bool(_YEAR.fullmatch(text)))
-    return date, kind in ("int", "float", "decimal") or (plain and bool(_NUMBER.fullmatch(text)))
+    return (
+        date,
+        kind in ("int", "float", "decimal") or (plain and bool(_NUMBER.fullmatch(text))),
+        kind == "bool",
+    )
 
 
 def _sample(graph: Graph, relations: Array) -> Array:

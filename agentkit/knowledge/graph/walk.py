@@ -11,6 +11,7 @@ import numpy as np
 from agentkit.knowledge.graph.decoding import Triple, node_values, properties_of
 from agentkit.knowledge.graph.plan import Hops, Order, Stage, Test, sort_key
 from agentkit.knowledge.graph.view import Graph
+from agentkit.knowledge.records import Value
 from agentkit.knowledge.search.arrays import ranks
 
 
@@ -45,6 +46,7 @@ class Walk:
     ) -> None:
         self.graph, self._cap = graph, cap
         self.cut = False
+        self.mixed = False  # Whether values that were compared or summed were of unlike kinds.
         self.steps: list[Step] = []
         self._consulted: list[Step] = []
         self._reasons: list[dict[int, list[Triple]]] = [reasons or {}]  # At each depth, why a node is there.
@@ -80,6 +82,14 @@ class Walk:
         """Give edges beside the path, whose facts can then support an answer."""
         self._consulted.append(step := self._cross(nodes, hops))
         return step
+
+    def values_of(self, step: Step) -> dict[int, Value]:
+        """Give the values that edges lead to, noting a stray "about 12" among numbers."""
+        shown = node_values(self.graph, set(step.targets))
+        self.mixed |= (
+            len(set(map(type, shown.values()))) > 1 and len({sort_key(v)[0] for v in shown.values()}) > 1
+        )
+        return shown
 
     def path(self, end: int) -> list[Triple]:
         """Give the facts on one path to an end, each node's followed by those that let it pass."""
@@ -149,7 +159,7 @@ class Walk:
             for source, target, triple, _ in zip(*step, strict=True):
                 neighbours[source][target] = triple
             return [(node, len(own), list(own.values())) for node, own in neighbours.items()]
-        shown = node_values(self.graph, set(step.targets))
+        shown = self.values_of(step)
         return [(source, shown[target], [triple]) for source, target, triple, _ in zip(*step, strict=True)]
 
     def _test(self, test: Test) -> None:

@@ -35,12 +35,16 @@ def _read(path: Path) -> list[Example]:
     if not path.is_file():
         raise InputError(f"There is no file of examples at {path}.")
     given, found = Input(path.name, path), []
-    with given.text() as lines:
-        for number, line in enumerate(lines, 1):
-            try:
-                found += [_example(json.loads(line), f"{path.name}, line {number}")] if line.strip() else []
-            except json.JSONDecodeError as error:
-                raise given.error(f"{error.msg}. Each line must be one JSON object.", number) from None
+    try:
+        with given.text() as file:
+            lines = list(file)
+    except (OSError, UnicodeDecodeError) as error:
+        raise given.error(f"cannot be read ({error}).") from error
+    for number, line in enumerate(lines, 1):
+        try:
+            found += [_example(json.loads(line), f"{path.name}, line {number}")] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise given.error(f"{error.msg}. Each line must be one JSON object.", number) from None
     return found
 
 

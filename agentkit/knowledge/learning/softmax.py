@@ -21,7 +21,7 @@ class Option(NamedTuple):
 
 
 def fit(choices: Sequence[Sequence[Option]], penalty: float, prior: Mapping[K, float]) -> dict[K, float]:
-    """Maximise the sum of log P(a right option), less `penalty / 2` times the squared distance from `prior`."""
+    """Maximise the summed log P(right option), less `penalty / 2` times the squared distance from `prior`."""
     options = [option for choice in choices for option in choice]
     columns = {name: at for at, name in enumerate(prior)}
     indices = [columns.setdefault(name, len(columns)) for option in options for name in option.features]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from agentkit.knowledge.graph.decoding import node_values
 from agentkit.knowledge.learning.examples import Example, spelling
 from agentkit.knowledge.learning.softmax import Option, fit
-from agentkit.knowledge.reading.lessons import features, hop_name, template
+from agentkit.knowledge.reading.lessons import features, hop_name, strange_words, template
 from agentkit.knowledge.reading.planning import Execution
 from agentkit.knowledge.reading.question import Question
 from agentkit.knowledge.reading.reader import Reader, Reading
@@ -51,6 +51,11 @@ def store(connection: Connection, examples: Sequence[Example], replace_all: bool
         connection.execute("DELETE FROM lessons")
     rows = [(question, json.dumps(answers)) for question, answers in examples]
     connection.executemany("INSERT OR REPLACE INTO lessons VALUES (?, ?)", rows)
+    return stored(connection)
+
+
+def stored(connection: Connection) -> list[Example]:
+    """Give the lessons that are kept."""
     kept = connection.execute("SELECT * FROM lessons ORDER BY question")
     return [Example(question, json.loads(answers)) for question, answers in kept]
 
@@ -66,10 +71,9 @@ def learn(connection: Connection, lessons: Sequence[Example], retriever: Retriev
                 unmatched.append(lesson.question)
                 continue
             rivals = [reading for reading in readings[:_RIVALS] if reading not in right]
-            for familiar in (True, False):
+            for alone in (None, *sorted(strange_words(right[0].frame))):
                 pairs = {
-                    own: features(own.frame, own.hops, reader.vocabulary, familiar)
-                    for own in (*right, *rivals)
+                    own: features(own.frame, own.hops, reader.vocabulary, alone) for own in (*right, *rivals)
                 }
                 choices.append(
                     [Option(dict.fromkeys(each, 1), own.score, own in right) for own, each in pairs.items()]

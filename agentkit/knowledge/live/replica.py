@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from subprocess import Popen
 
@@ -69,6 +69,10 @@ class Replica:
             with self._database.transaction() as connection:
                 self._install(self._follow(connection, self.snapshot))
         return self.snapshot
+
+    def read(self) -> AbstractContextManager[Connection]:
+        """Give a consistent view of the store, for what snapshots do not hold."""
+        return self._database.transaction()
 
     @contextmanager
     def write(self) -> Iterator[Write]:

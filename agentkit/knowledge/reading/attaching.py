@@ -38,6 +38,12 @@ def cue_scores(
             guessed[at] = all(own.guessed for own in cue.fits)
             head, after = word(cue.positions[-1]), word(cue.positions[-1] + 1)
             agree[at, :size] = wording.direction(cue, *span) * cue.fits[-1].sides * vocabulary.toward_lead
+            before = word(cue.positions[0] - 1)
+            asked = cue.positions[0] >= span[1] and not english.DO.isdisjoint(
+                wording.question.words[: span[0]]
+            )
+            if (before in ("who", "that") and after != "of") or (asked and before != "s") or after == "by":
+                agree[at, :size] *= vocabulary.as_verb(head)
             if (english.is_past(head) or head.endswith("ing")) and after != "by":
                 agree[at, :size] *= ~vocabulary.nouns
             # A noun may stand either way, unless something owns it: "the Sales department".
@@ -64,7 +70,7 @@ def cue_scores(
 
 
 class Options(NamedTuple):
-    """The hops through which a modifier may apply, each scored with each cue, or with none in the last row."""
+    """The hops through which a modifier may apply, scored with each cue, and with none in the last row."""
 
     modifier: Modifier
     hops: Array
@@ -95,6 +101,8 @@ def options_for(modifier: Modifier, wording: Wording, graph: Graph, vocabulary: 
         naming = np.arange(size) ^ 1
         own.add(entity_no_cue=none * (modifier.kind == "entity"))
         own.add(cue_is_focus=(np.arange(len(cues) + 1) == wording.focus)[:, None])
+    elif modifier.flag is not None:
+        allowed, naming = none & (np.arange(size) == modifier.flag), np.arange(size)
     else:
         dates = profile.dates > 0.9
         numbers, naming = (profile.numbers > 0.5) & ~dates, np.arange(size)
@@ -116,7 +124,11 @@ def options_for(modifier: Modifier, wording: Wording, graph: Graph, vocabulary: 
             and not (adjective and (adjective.nouns or adjective.date))
         )
         counted = (vocabulary.values < 0.5) & counts & (gaps == 0) & (np.maximum(fit, kind)[:, :size] > 0.3)
-        allowed = dates | numbers | counted
+        if adjective and adjective.word in ("much", "little", "few") and not modifier.temporal:
+            dates = dates & False
+        # "The most orders" counts orders, whatever columns have the word in their names.
+        things = np.array([[bool(cue.fits and cue.fits[-1].types)] for cue in cues] + [[False]])
+        allowed = ((dates | numbers) & ~(things & counts)) | (counted & (~things | (kind[:, :size] > 0.3)))
         implied = vocabulary.measured(adjective)[0] if adjective else vocabulary.nothing
         about_time = bool(modifier.temporal or (adjective and adjective.date))
         own.add(implied=implied, implied_date=dates * about_time, counted=counted, number_no_cue=none)

@@ -1,7 +1,6 @@
 """Whether a reading accounts for the whole request, and how likely its answer is to be right."""
 
 import math
-import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -11,11 +10,9 @@ from agentkit.knowledge.reading.english import DISTANT, RELATED, SYNONYM
 from agentkit.knowledge.reading.linking import Candidate
 from agentkit.knowledge.reading.planning import kind_positions
 from agentkit.knowledge.reading.reader import Reading
+from agentkit.knowledge.reading.request import has_symbols, is_look_up, stray_words
 from agentkit.knowledge.reading.vocabulary import Fit, Vocabulary
 from agentkit.knowledge.reading.weights import Features, weigh
-from agentkit.knowledge.search.words import is_unspaced
-
-_SYMBOLS = re.compile(r"[=+*/\\^|~≠≤≥¬\U0001f000-\U0001ffff]|\s-\s|![\w=]")
 
 
 @dataclass(slots=True)
@@ -37,15 +34,23 @@ class Account:
 def account_for(reading: Reading, vocabulary: Vocabulary) -> Account:
     """Check a reading word by word."""
     wording, hops, kinds = reading.frame.wording, reading.hops, kind_positions(reading, vocabulary)
-    account = Account({*wording.unread, *_stray_words(reading)})
+    account = Account({*wording.unread, *stray_words(reading)})
     account.certain = all(
         _is_sure(own, hops[0] ^ (not reading.frame.virtual), vocabulary) for own in reading.starts
     )
-    account.contrary += not _is_look_up(wording) or _has_symbols(reading)
+    account.contrary += not is_look_up(wording) or has_symbols(reading)
     if wording.asks in vocabulary.asked_by and wording.asks != "count":
         account.contrary += bool(
             vocabulary.asked_by[wording.asks][hops[-1]] < (-0.5 if wording.asks == "who" else 0)
         )
+    if wording.asks == "who" and reading.frame.virtual and not vocabulary.people[hops[-1]]:
+        account.contrary += not vocabulary.profile.follows[hops[-1], ::2].any()  # A mere value is nobody.
+    account.contrary += wording.asks == "whether" and any(
+        own.kind == "top" for own in reading.frame.modifiers
+    )
+    account.contrary += _crosses_ends(reading)
+    if wording.focus is not None and (wanted := wording.cues[wording.focus].fits[-1]).types:
+        account.contrary += not wanted.kind[hops[-1]] and not vocabulary.values[hops[-1]]
     _check_hops(account, reading, kinds, vocabulary)
     _check_modifiers(account, reading, vocabulary)
     _check_other_cues(account, reading, kinds, vocabulary)
@@ -83,7 +88,7 @@ def _check_hops(
     # Nothing bounds "who did not direct X" unless the question says among what.
     negated = [own.negated for own in frame.modifiers]
     account.contrary += frame.virtual and 1 not in typed and any(negated) and all(negated)
-    account.contrary += wording.focus in taken[:-1]
+    account.contrary += wording.focus in taken[:-1] or reading.scores.is_reordered(reading.path)
     for depth, (hop, at) in list(enumerate(zip(hops, taken, strict=True)))[frame.virtual :]:
         if at < len(wording.cues) and (at not in kinds or wording.cues[at].relation[hop] >= RELATED):
             if wording.cues[at].fits:
@@ -99,10 +104,15 @@ def _check_hops(
             and wording.asks == "whether"
             and any(own.kind == "target" for own in frame.modifiers)
         )
+        label = vocabulary.labels[hop // 2]
+        targeted &= not (
+            hop & 1 and (label.preposition or vocabulary.two_way[hop])
+        )  # "Is Illinois in Chicago?"
         plural = english.is_plural(word(wording.end - 1)) and not wording.question.is_capital(wording.end - 1)
-        goes_on = len(hops) > 1 or frame.modifiers or wording.asks == "count" or plural
+        goes_on = any(own.kind != "target" for own in frame.modifiers) or wording.asks == "count" or plural
         from_value = not depth and hop & 1 and goes_on and not vocabulary.profile.follows[hop ^ 1, ::2].any()
         account.implied += 1
+        account.contrary += at in kinds and bool(kinds[at][0].roles) and wording.is_step(wording.cues[at])
         account.contrary += not (depth + 1 in typed or returns or targeted or from_value)
     # With the words used up on one hop, a second one to the same kind of thing is the reader's own idea.
     account.contrary += any(
@@ -111,6 +121,25 @@ def _check_hops(
         and depth > frame.virtual
         and wording.cues[at].kind[hops[depth - 1]] > 0.3
         for depth, (hop, at) in enumerate(zip(hops, taken, strict=True))
+    )
+    # In "who manages the Lyon office", the office is what is managed, not the way to its staff.
+    if (
+        len(hops) > 1
+        and hops[0] & 1
+        and not frame.virtual
+        and taken[0] < len(wording.cues)
+        and 1 not in typed
+    ):
+        first = wording.cues[taken[0]]
+        account.contrary += first.positions[0] == wording.end and bool(first.fits) and first.fits[-1].is_noun
+    # "How many Widgets did X order?" is not the number of orders.
+    counted = [
+        own
+        for own in (*frame.starts, *(m.mention for m in frame.modifiers))
+        if own and word(own.start - 1) == "many"
+    ]
+    account.contrary += wording.focus is None and any(
+        wording.question.is_capital(own.start) for own in counted
     )
     if word(wording.question.start) == "whose":
         account.contrary += not any(
@@ -128,13 +157,15 @@ def _check_modifiers(account: Account, reading: Reading, vocabulary: Vocabulary)
             account.certain &= (
                 sum(mention.score - candidate.score < 1 for candidate in mention.candidates) == 1
             )
+        if modifier.adjective and modifier.adjective.word not in ("good", "bad"):
+            account.contrary += not english.RANKS.isdisjoint(vocabulary.labels[hop // 2].words)
         cue = wording.cues[at] if at < len(wording.cues) else None
         if cue and cue.relation[named] < DISTANT and cue.kind[hop] > 0:
             account.implied += 1  # "the most films"
         elif cue:
             pointing = options.agreement[at, named] if modifier.kind == "entity" else 1
             _check_name(account, cue, named, pointing, wording, vocabulary)
-        elif modifier.kind not in ("entity", "target"):
+        elif modifier.kind not in ("entity", "target") and modifier.flag is None:
             adjective = modifier.adjective
             fit = vocabulary.measured(adjective)[0][hop] if adjective else 0
             timed = vocabulary.profile.dates[hop] > 0.9 and (
@@ -198,13 +229,17 @@ def _check_name(
         )
     else:
         account.associated += 1
-        account.contrary += bool(vocabulary.two_way[hop]) and not cue.fits[-1].is_noun
+        account.contrary += bool(vocabulary.two_way[hop]) and not (
+            cue.fits[-1].is_noun or cue.fits[-1].sides[hop] < 0
+        )
     said = {fit.word.removesuffix("s") for fit in cue.fits} - set(vocabulary.labels[hop // 2].words)
     account.contrary += bool(said & english.TIME_WORDS and vocabulary.profile.dates[hop & ~1] < 0.5)
     account.contrary += bool(
         said & english.PLACE_WORDS - {"area", "live"} and vocabulary.values[hop & ~1] > 0.5
     )
-    if pointing < 0:
+    if not pointing and vocabulary.two_way[hop]:
+        account.contrary += english.MUTUAL.isdisjoint(vocabulary.labels[hop // 2].words)
+    elif pointing < 0:
         # Where only one direction exists, a noun may stand either way: "the Sales department". A verb or
         # "the capital of" may not.
         word = wording.question.word
@@ -216,7 +251,7 @@ def _check_name(
 
 
 def _is_echo(cue: Cue, hops: list[int], reading: Reading, vocabulary: Vocabulary) -> bool:
-    """Say whether a cue that took no hop only repeats one, as `work` does in "Which office does X work in?"."""
+    """Say whether a cue with no hop only repeats one, as `work` does in "Which office does X work in?"."""
     word = reading.frame.wording.question.word
     if not cue.fits:
         joint = word(cue.positions[0]) in ("together", "common") and bool(reading.frame.modifiers)
@@ -231,53 +266,16 @@ def _is_echo(cue: Cue, hops: list[int], reading: Reading, vocabulary: Vocabulary
     )
 
 
+def _crosses_ends(reading: Reading) -> bool:
+    """Say whether "from" or "to" was given to a name other than the one that it stands before."""
+    wording, (taken, attachments) = reading.frame.wording, reading.alignment
+    served = [
+        (taken[0], wording.start),
+        *((a.cue, m.positions[0]) for a, m in zip(attachments, reading.frame.modifiers, strict=True)),
+    ]
+    places = [(wording.cues[at].positions[-1], start) for at, start in served if at < len(wording.cues)]
+    return any(wording.question.word(at) in ("from", "to") and start != at + 1 for at, start in places)
+
+
 def _is_sure(candidate: Candidate, arrival: int, vocabulary: Vocabulary) -> bool:
     return candidate.certain or (candidate.may_be_person and bool(vocabulary.people[arrival]))
-
-
-def _stray_words(reading: Reading) -> set[int]:
-    """Find words that are not cues and still matter: an `and` that joins nothing, or another script."""
-    frame, wording = reading.frame, reading.frame.wording
-    named = {
-        *range(wording.start, wording.end),
-        *(at for modifier in frame.modifiers for at in modifier.positions),
-    }
-    words = {at: word for at, word in enumerate(wording.question.words) if at not in named}
-    # "Who directed X and Y?" may want either director; "both" or a second relation settles it.
-    first = reading.hops[0] ^ 1
-    joins = any(a.hop != first for a in reading.alignment.attachments) or (
-        bool(frame.modifiers) and not {"both", "together", "common", "share"}.isdisjoint(words.values())
-    )
-    return {at for at, word in words.items() if (word in ("and", "both") and not joins) or is_unspaced(word)}
-
-
-def _has_symbols(reading: Reading) -> bool:
-    wording = reading.frame.wording
-    inner = {
-        *range(wording.start + 1, wording.end + 1),
-        *(at for m in reading.frame.modifiers for at in m.positions),
-    }
-    gaps = (wording.question.gap(at) for at in range(len(wording.question.words) + 1) if at not in inner)
-    return any(map(_SYMBOLS.search, gaps))
-
-
-def _is_look_up(wording: Wording) -> bool:
-    """Tell a request for facts from an order such as "Email the director of X" or "Book X"."""
-    question = wording.question
-    first, word = question.start, question.word
-    cue = next((cue for cue in wording.cues if first in cue.positions and cue.fits), None)
-    if cue is None:
-        return word(first) not in english.AUXILIARIES or wording.asks == "whether" or "or" in question.words
-    if (
-        word(first - 1) == "you"
-        or (word(first - 2) == "you" and word(first - 1) == "please")
-        or word(first - 1) in ("please", "to")
-    ):
-        return english.is_plural(word(first))
-    after = word(cue.positions[-1] + 1)
-    return (
-        english.is_plural(word(cue.positions[-1]))
-        or after in ("of", "for", "in", "by", "that", "with")
-        or english.is_past(after)
-        or (first > 0)
-    )

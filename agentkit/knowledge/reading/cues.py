@@ -26,6 +26,7 @@ _MATES = (
     "collaborator",
     "collaborators",
 )
+_ENDS = {"from": "origin", "to": "destination"}
 _ASKS = {
     "who": "who",
     "whos": "who",
@@ -73,13 +74,20 @@ class Wording:
             given |= not past and after in english.BE and before not in ("which", "what")
             given &= word(first - 1) != "same"
         elif (first > end and "s" in (word(first - 1), word(first - 2)) and self._is_owned(cue)) or (
-            first == end and english.is_agent_noun(head)
+            first == end
+            and english.is_agent_noun(head)
+            and after != "of"
+            and word(start - 1) not in english.DO
         ):
             given = False
         else:
             given = not (past and "by" in (after, word(self.question.start), word(last + 2)))
             given &= not (
-                first == end and not past and cue.fits[-1].is_noun and word(start - 1) not in english.DO
+                first == end
+                and not past
+                and after != "of"
+                and cue.fits[-1].is_noun
+                and word(start - 1) not in english.DO
             )
         return (-1 if given else 1) * (-1 if english.is_patient_noun(head) else 1)
 
@@ -87,7 +95,13 @@ class Wording:
         """Say whether a cue is a relation word placed as a step: "the N of …" or "…'s N"."""
         word = self.question.word
         placed = word(cue.positions[-1] + 1) == "of" or word(cue.positions[0] - 1) == "s"
-        return placed and bool(cue.fits) and not cue.fits[-1].types and not cue.fits[-1].guessed and cue.relation.max() >= DISTANT
+        return (
+            placed
+            and bool(cue.fits)
+            and not cue.fits[-1].types
+            and not cue.fits[-1].guessed
+            and cue.relation.max() >= DISTANT
+        )
 
     def _is_owned(self, cue: Cue) -> bool:
         """Tell "X's direct reports" from "X's boss manage", where the noun is the word before."""
@@ -147,6 +161,13 @@ def read_wording(
     chain = end
     for cue in sorted(cues, key=lambda cue: cue.positions[0]):
         first = cue.positions[0]
+        # In "where is the owner of X located", the verb after X is said of the owner.
+        if (
+            first == end
+            and word(start - 1) in english.PREPOSITIONS
+            and not (cue.fits and cue.fits[-1].is_noun)
+        ):
+            break
         if (
             first >= end
             and question.words[chain:first] in ([], ["s"])
@@ -188,6 +209,12 @@ def _units(question: Question, free: list[int], vocabulary: Vocabulary) -> list[
         if not allowed.issuperset(range(at, end)) or ("_" in text and not vocabulary.touched(text)):
             text, end = question.words[at], at + 1
         resume = end
+        if (
+            text in ("from", "to")
+            and at + 1 not in allowed
+            and all(map(vocabulary.names_something, _ENDS.values()))
+        ):
+            text = _ENDS[text]
         impersonal = text in ("i", "you") and question.word(at - 1) in (
             "can",
             "could",

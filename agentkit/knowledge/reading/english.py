@@ -64,13 +64,20 @@ VALUE_WORDS = _words(
 """Words in a relation's name that only say what form its value has."""
 
 TIME_WORDS = _words("date year day birthday birthdate")
+MUTUAL = _words("spouse married sibling friend friends borders neighbour neighbor adjacent interacts partner")
+"""Relations that mean the same in both directions."""
+
+RANKS = _words("rank ranking priority position seed")
+"""Numbers for which "higher" may mean smaller."""
+
 PLACE_WORDS = _words(
     "place location located based live lives city town country state region address site venue headquarters "
     "continent office area county province district home residence birthplace origin building room"
 )
 
 _HUMANS = _words(
-    "employee staff worker user member student teacher instructor author patient doctor player contact artist"
+    "employee staff worker user member student teacher instructor author patient doctor player contact "
+    "artist customer client"
 )
 
 IRREGULAR = {
@@ -162,7 +169,8 @@ class Adjective(NamedTuple):
 @cache
 def adjectives() -> dict[str, tuple[Adjective, int]]:
     """Map each form of an adjective to it and its degree: 0 plain, 1 comparative, 2 superlative."""
-    signs, forms = {"+": 1, "-": -1, ".": 0}, {}
+    signs = {"+": 1, "-": -1, ".": 0}
+    forms: dict[str, tuple[Adjective, int]] = {}
     for spellings, number, date, *nouns in map(str.split, _lines("adjectives")):
         given = spellings.split(",")
         adjective = Adjective(given[0], signs[number], signs[date], tuple(nouns))

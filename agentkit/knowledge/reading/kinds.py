@@ -11,7 +11,7 @@ from agentkit.knowledge.store.log import Array
 
 Embed = Callable[[Sequence[str]], Array]
 
-INDUCED = (0.9, 0.7, 0.6, 0.5, 0.5)
+INDUCED = (0.9, 0.7, 0.6, *[0.5] * 7)
 """The fit of the nearest category to some untyped entities, and of the next few."""
 
 _PEOPLE = "Marie Curie, Nelson Mandela, John Adams, Akira Kurosawa, Frida Kahlo, Mary Shelley, Ravi Shankar"

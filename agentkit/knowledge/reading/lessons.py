@@ -40,22 +40,25 @@ def hop_name(vocabulary: Vocabulary, hop: int) -> str:
 
 
 def features(
-    frame: Frame, hops: list[int], vocabulary: Vocabulary, familiar: bool
+    frame: Frame, hops: list[int], vocabulary: Vocabulary, alone: str | None = None
 ) -> Iterator[tuple[str, str]]:
     """Give the pairs of some words and a part of a path that have a weight.
 
-    In an unfamiliar wording only words that mean nothing to the reader count, each as a name for a hop.
+    A strange word counts as a name for any hop. It is also learned `alone`, to carry to other wordings.
     """
     names = [hop_name(vocabulary, hop) for hop in hops]
-    yield from product(_strange(frame), {f"any {name}" for name in names})
-    if familiar:
+    yield from product(
+        strange_words(frame) & {alone} if alone else strange_words(frame), {f"any {name}" for name in names}
+    )
+    if not alone:
         roles = {"first": names[:1], "middle": names[1:-1], "last": names[-1:], "length": [str(len(hops))]}
         yield from product(
             grams(template(frame)), [f"{role} {name}" for role, own in roles.items() for name in own]
         )
 
 
-def _strange(frame: Frame) -> set[str]:
+def strange_words(frame: Frame) -> set[str]:
+    """Give the words that name nothing in the graph, marked to keep them apart from runs of words."""
     return {
         f"?{fit.word}"
         for cue in frame.wording.cues
@@ -92,7 +95,7 @@ class Lesson(NamedTuple):
 
 
 class Taught:
-    """Stored as JSON: `weights` by run of words and part of a path, and the path of each taught `template`."""
+    """Stored as JSON: `weights` by run of words and part of a path, and each taught template's path."""
 
     def __init__(self, stored: dict[str, Any]) -> None:
         self.stored = stored
@@ -108,7 +111,9 @@ class Taught:
         pairs = [run in known for run in runs if run.count(" ") == 1]
         if sum(pairs) < _FAMILIAR * len(pairs) or not all(run in known for run in runs if " " not in run):
             runs = []
-        found = [self._array(run, vocabulary) for run in [*runs, *sorted(_strange(frame))] if run in known]
+        found = [
+            self._array(run, vocabulary) for run in [*runs, *sorted(strange_words(frame))] if run in known
+        ]
         return Lesson(np.sum(found, axis=0)) if found else None
 
     def path_of(self, frame: Frame) -> list[str] | None:

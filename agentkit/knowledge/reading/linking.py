@@ -90,7 +90,7 @@ def mentions(graph: Graph, matches: Sequence[Match]) -> list[Mention]:
         count, candidates = len({node for _, node in pairs}), []
         for match, node in pairs:
             features = match.features if match.certain else match.features | {"name_rivals": math.log(count)}
-            certain, personal = (flag and count <= NAMESAKES for flag in (match.certain, match.may_be_person))
+            certain, personal = match.certain and count <= NAMESAKES, match.may_be_person and count == 1
             candidates.append(Candidate(node, weigh(features), features, certain, personal))
         found.append(Mention(*span, _ranked(candidates)))
     return [mention for mention in found if mention.score > 0]

@@ -58,7 +58,17 @@ def whole_matches(
             features["name_case_dropped"] = 1
         # `Alien` is not `Aliens`, but "pilots" are those whose job is `pilot`.
         found.append(
-            Match(start, end, term, features, same or len(" ".join(question.words[start:end])) > len(name))
+            Match(
+                start,
+                end,
+                term,
+                features,
+                same
+                or (
+                    question.written[end - 1].islower()
+                    and len(" ".join(question.words[start:end])) > len(name)
+                ),
+            )
         )
     return found
 

@@ -67,6 +67,7 @@ class Modifier:
     limit: int = 1
     operation: str = ""
     negated: bool = False
+    flag: int | None = None  # For a filter that is just a yes-or-no relation's name ("vegan"), its hop.
 
 
 @dataclass(slots=True)
@@ -92,10 +93,14 @@ def read_form(question: Question, names: Sequence[Mention], vocabulary: Vocabula
         if not "".join(question.words[name.start : name.end]).isdigit()
         for at in range(name.start, name.end)
     }
-    at = question.start
+    at, flags = question.start, vocabulary.profile.flags.any()
     while at < question.end:
-        if at in inside or not _may_open(question, at) or at in form.taken:
+        if at in inside or not (flags or _may_open(question, at)) or at in form.taken:
             pass
+        elif flags and (flag := vocabulary.flag(question.words[at : at + 5])):
+            form.modifiers.append(
+                Modifier("filter", list(range(at, at + flag[1])), bounds=[("=", True)], flag=flag[0])
+            )
         elif word(at) == "how" and word(at + 1) in ("many", "much"):
             form.asks, form.positions = "count" if word(at + 1) == "many" else "number", [at, at + 1]
         elif (

@@ -80,7 +80,7 @@ def find_paths(
 
 
 def virtual_paths(profile: Profile, classes: Array, promise: Array, depth: int) -> Paths:
-    """List paths from the ends of the hops `classes`, which stand as their first hops, by the profile alone."""
+    """List paths from the ends of the hops `classes`, as their first hops, by the profile alone."""
     hops = np.full((len(classes), MOST_HOPS), -1)
     hops[:, 0] = classes
     found, wanted = [hops], (promise >= _PLAUSIBLE).nonzero()[0]

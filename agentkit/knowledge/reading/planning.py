@@ -1,8 +1,10 @@
 """Turning a reading into stages for the executor, and the walk's ends into findings."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+from agentkit.errors import InputError
 from agentkit.knowledge.graph import findings
 from agentkit.knowledge.graph.decoding import holders, node_values, of_type
 from agentkit.knowledge.graph.findings import Finding
@@ -17,6 +19,7 @@ from agentkit.knowledge.reading.reader import Reading
 from agentkit.knowledge.reading.vocabulary import Fit, Vocabulary
 from agentkit.knowledge.store.terms import HAS_TYPE
 
+_ONWARD_HOPS, _ONWARD_EDGES = 8, 500
 _TIED = 0.5  # Namesakes of a condition within this score of the best all satisfy it.
 
 
@@ -66,12 +69,27 @@ class Execution:
     def findings(self) -> list[Finding]:
         """Give the answers."""
         walk = self.walk
+        if self.reading.frame.wording.asks == "whether" and self._target is None:
+            # A stated False or 0 is no yes.
+            shown = node_values(self._graph, walk.ends)
+            return [findings.reaches(walk, {node for node in walk.ends if shown[node]})]
         if self.reading.frame.wording.asks == "whether":
-            return [findings.reaches(walk, set(walk.ends) if self._target is None else self._target)]
+            return [findings.reaches(walk, self._target or ())]
         if self._total:
-            total = findings.aggregator(walk, self._total[0], (self._total[1],))(walk.ends)
+            total = None
+            with suppress(InputError):  # These ends have only text where their peers have numbers.
+                total = findings.aggregator(walk, self._total[0], (self._total[1],))(walk.ends)
             return [total] if total else []
         return [findings.count(walk, walk.ends)] if self._counts else findings.listed(walk)
+
+    def goes_on_to_target(self) -> bool:
+        """Say whether repeating the last hop meets the target: Chicago, Illinois, the USA."""
+        onward = Walk(self._graph, self.walk.ends, [], _ONWARD_EDGES)
+        for _ in range(_ONWARD_HOPS if self._target else 0):
+            onward.follow(Stage((int(self._hops[self.reading.hops[-1]]),)))
+            if not set(onward.ends).isdisjoint(self._target or ()):
+                return True
+        return False
 
     def outcome(self) -> frozenset[Any]:
         """Give what the answers are, to compare readings by."""
@@ -180,7 +198,7 @@ def kind_positions(reading: Reading, vocabulary: Vocabulary) -> dict[int, tuple[
 
 def _asks_for_value(wording: Wording, modifier: Modifier, cue: int) -> bool:
     """Tell "What is the highest salary?" from "What is the highest rated film?" and "Who has …"."""
-    if cue != wording.focus or wording.asks:
+    if cue != wording.focus or wording.asks or wording.cues[cue].fits[-1].types:
         return False
     word, last = wording.question.word, wording.cues[cue].positions[-1]
     copula = word(modifier.positions[0] - 2) in english.BE

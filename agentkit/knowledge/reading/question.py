@@ -9,11 +9,13 @@ from agentkit.knowledge.reading import english
 from agentkit.knowledge.search.words import fold, spans
 
 MAX_LENGTH = 50_000  # Characters.
+_READ = 250  # Characters from each end that are read against the graph.
 
 # Openings that only say "I am asking".
 _OPENING = re.compile(
     r"((hi|hey|hello|please|so|ok|quick question) )*"
-    r"((can|could|would|will) you (please )?|(can|could|may) i (have|get|see) |i (want|need|would like|d like|d love) (to )?|i (m|am) looking for )?"
+    r"((can|could|would|will) you (please )?|(can|could|may) i (have|get|see) "
+    r"|i (want|need|would like|d like|d love) (to )?|i (m|am) looking for )?"
     r"((do you )?(happen to )?know |(tell|give|show|get|find|remind) (me|us) |let me know |any idea "
     r"|(list|name|find|identify|show|look up|check|see) (?!of ))?(a list of |list of |whether |if )?"
 )
@@ -35,6 +37,11 @@ class Question:
     """The words of a question as written and folded, and where the request itself starts and ends."""
 
     def __init__(self, text: str) -> None:
+        self.whole = text
+        if (
+            len(text) > 2 * _READ
+        ):  # A request stands at one end of a long text. The mark keeps it unexplained.
+            text = f"{text[:_READ]} * {text[-_READ:]}"
         self.text = text = text if text.isascii() else unicodedata.normalize("NFKC", text)
         self.spans = spans(text)
         self.written = [text[start:end] for start, end in self.spans]
@@ -64,7 +71,11 @@ class Question:
     def phrase(self, at: int) -> tuple[str, int]:
         """Give the word or set phrase, such as `come_out`, that starts here, and where it ends."""
         word = self.words[at]
-        if word == "do" and self.words[at + 1 : self.end] in ([], ["here"]) and not english.DO.isdisjoint(self.words[:at]):
+        if (
+            word == "do"
+            and self.words[at + 1 : self.end] in ([], ["here"])
+            and not english.DO.isdisjoint(self.words[:at])
+        ):
             return "occupation", at + 1  # "What does X do?"
         if word == "from" and at == self.end - 1 and self.word(self.start + 1) in english.BE:
             return "come_from", at + 1

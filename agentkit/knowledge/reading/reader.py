@@ -84,7 +84,9 @@ class Reader:
                         "nothing": 1,
                         "nothing_unfit_focus": unfit,
                         "nothing_unfit": any(
-                            fit.guessed and fit.relation.max() < 0.5 and fit.word not in english.LIGHT
+                            fit.guessed
+                            and fit.relation.max() < 0.5
+                            and fit.word not in english.LIGHT
                             and not self.vocabulary.is_kind(fit.word)
                             for cue in frame.wording.cues
                             for fit in cue.fits

@@ -6,7 +6,7 @@ what the path is worth whatever the alignment. All alignments of all paths are s
 
 from functools import cache
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -122,7 +122,11 @@ class PathScores:
         if wording.focus is not None:
             self._focus = np.maximum(relations[wording.focus], kinds[wording.focus])[last]
             slots[wording.focus, every, length - 1] += WEIGHTS["focus_last"] * self._focus
-            self._path.add(focus_kind=kinds[wording.focus, last])
+            declared = bool(cues[wording.focus].fits[-1].types)
+            self._path.add(
+                focus_kind=kinds[wording.focus, last],
+                focus_other_type=declared * (kinds[wording.focus, last] == 0),
+            )
             if (noun := cues[wording.focus].fits[0]).guessed and wording.asks in ("", "count"):
                 place = vocabulary.asked_by["where"][last] * (noun.word in english.PLACE_WORDS)
                 self._path.add(unknown_focus_value=values[last], unknown_focus_place=place)
@@ -133,7 +137,13 @@ class PathScores:
             + slots[self._choices[:, 1], :, 1]
             + slots[self._choices[:, 2], :, 2]
         )
-        totals += (WEIGHTS["inversion"] * self._inversions)[:, None]
+        # Word order matters most where the hops could be taken in another order.
+        self._commutes: Any = (
+            (profile.follows[hops[:, 1:], hops[:, :-1]] > 0.1) & real[:, 1:] & real[:, :-1] & ~back[:, 1:]
+        ).any(axis=1)
+        totals += self._inversions[:, None] * (
+            WEIGHTS["inversion"] + WEIGHTS["free_inversion"] * self._commutes
+        )
         self._attaching = [Attaching(own, paths, frame, vocabulary) for own in options]
         self._offers = [own.by_cue - self._aside.total for own in self._attaching]
         for offer in self._offers:
@@ -150,10 +160,15 @@ class PathScores:
         ]
         return Alignment(self._choices[chosen, self._hops[path] >= 0].tolist(), attachments)
 
+    def is_reordered(self, path: int) -> bool:
+        """Say whether a path takes its cues out of their order, though it could have kept to it."""
+        return bool(self._inversions[self._chosen[path]] and self._commutes[path])
+
     def features(self, path: int) -> Features:
         """Give the features whose weighted sum is a path's score."""
         wording, (taken, attachments) = self._frame.wording, self.alignment(path)
         found: Features = {"inversion": float(self._inversions[self._chosen[path]])}
+        found["free_inversion"] = found["inversion"] * self._commutes[path]
         self._path.credit(found, (path,))
         for at in range(len(wording.cues)):
             uses = taken.count(at) + sum(attachment.cue == at for attachment in attachments)

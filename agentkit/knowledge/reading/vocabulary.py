@@ -45,8 +45,8 @@ class Vocabulary:
         ]
         self.kinds = Kinds(profile)
         self.nothing = self.kinds.nothing
-        self.values = np.maximum(profile.dates, profile.numbers)
-        # Named by a noun that says nothing of who does what: "released in 1995" has no doer in `release_year`.
+        self.values = np.maximum.reduce([profile.dates, profile.numbers, profile.flags])
+        # Named by a noun that has no doer, so that "released in 1995" gives `release_year` no direction.
         nouns = [own.is_noun and not english.is_agent_noun(own.words[-1]) for own in self.labels]
         self.nouns = np.array(nouns, bool).repeat(2)
         # 1 for a hop that arrives at its relation's doer or role, and -1 for one that leaves it.
@@ -79,6 +79,38 @@ class Vocabulary:
         ]
         unproven &= (self.values[::2] < 0.5) & (np.array([len(ends) for ends in self.profile.ends[1::2]]) < 3)
         return np.asarray((chained[::2] | chained[1::2] | unproven).repeat(2))
+
+    def as_verb(self, word: str) -> Array:
+        """For each hop, what using a word as a verb does to the direction that its relation's name suggests.
+
+        A name such as `mentors` or `owes` that was taken for a noun turns round, and `hit` is in doubt.
+        """
+        signs = self.nothing + 1
+        for relation, own, _ in self._by_root.get(english.root(word), ()):
+            label = self.labels[relation]
+            if (
+                label.is_noun
+                and not label.preposition
+                and self.two_way[2 * relation]
+                and own == label.words[-1]
+            ):
+                if own.endswith("s") and word in (own, own[:-1], own[:-2]):
+                    signs[2 * relation : 2 * relation + 2] = -1
+                elif not english.is_agent_noun(own):
+                    signs[2 * relation : 2 * relation + 2] = 0
+        return signs
+
+    def flag(self, words: Sequence[str]) -> tuple[int, int] | None:
+        """Find a yes-or-no relation that the first of these words name: its hop, and how many words."""
+        for relation, _, fit, _ in self.touched(words[0]):
+            if fit >= SYNONYM and self.profile.flags[2 * relation] > 0.9:
+                name = list(map(english.root, self.labels[relation].words))
+                for size in range(len(name), len(words) + 1):
+                    if [english.root(word) for word in words[:size] if word not in english.FUNCTION][
+                        -len(name) :
+                    ] == name:
+                        return 2 * relation, size
+        return None
 
     @cached_property
     def uniform(self) -> Array:
@@ -124,7 +156,7 @@ class Vocabulary:
             others = [(character, SAME if len(word) > 1 else RELATED, False) for character in word]
         elif (adjective := english.adjectives().get(word)) and not adjective[1]:
             others += [
-                (english.root(n.lstrip("~-")), RELATED if n[0] == "~" else SYNONYM, False)
+                (english.root(n.lstrip("~-")), RELATED if "~" in n else SYNONYM, False)
                 for n in adjective[0].nouns
             ]
         elif word.startswith("birth") and len(word) > 7:
@@ -196,11 +228,13 @@ class Vocabulary:
         )
 
     def measured(self, adjective: Adjective) -> tuple[Array, Array]:
-        """Give how well each hop fits what an adjective measures, and -1 where more of it is a lower value."""
+        """Give how well each hop fits what an adjective measures, and -1 where it runs the other way."""
         fits, signs = self.nothing.copy(), self.nothing + 1
         for noun in adjective.nouns:
             for relation, _, strength, _ in self.touched(noun.lstrip("~-")):
-                if (strength := min(strength, RELATED if noun[0] == "~" else SAME)) > fits[2 * relation]:
+                if noun[0] == "-" and strength < SYNONYM:
+                    continue
+                if (strength := min(strength, RELATED if "~" in noun else SAME)) > fits[2 * relation]:
                     fits[2 * relation], signs[2 * relation] = strength, -1 if noun[0] == "-" else 1
         return fits, signs
 
@@ -244,7 +278,7 @@ class Vocabulary:
         )
 
     def names_alone(self, word: str) -> bool:
-        """Say whether a word that is usually filler, such as `name`, is a type or all of a relation's name."""
+        """Say whether a word that is usually filler, such as `name`, is a type or a whole relation."""
         own = [relation for relation, _, strength, _ in self.touched(word) if strength >= SYNONYM]
         return english.singular(word) in self.kinds.declared or any(
             len(self.labels[r].words) == 1 for r in own

@@ -6,13 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from agentkit.knowledge.graph.decoding import statements
+from agentkit.knowledge.reading import english
 from agentkit.knowledge.reading.question import Question
 from agentkit.knowledge.reading.scene import Scene
 from agentkit.knowledge.records import Passage
 from agentkit.knowledge.search import bm25
+from agentkit.knowledge.search.words import words
 from agentkit.knowledge.store.log import Array
 from agentkit.knowledge.store.terms import HAS_PASSAGE
 
+_READ = 1000  # Characters from each end of a long question.
 _POOL = 30  # Candidates from each search, at least.
 _UNRELATED = 0.1  # Below this cosine a passage that shares no word with the question is noise.
 
@@ -21,7 +24,12 @@ def search_passages(scene: Scene, question: Question, vector: Array | None, k: i
     """Give the best `k`. With the question's vector, the score is half BM25, scaled to 1, and half cosine."""
     pool = max(_POOL, 2 * k)
     indexes = [(segment.words, scene.visible_passages(segment.words.terms)) for segment in scene.segments]
-    scores = bm25.search(indexes, [question.words[at] for at in question.content] or question.words, pool)
+    every = words(
+        question.whole
+        if len(question.whole) <= 2 * _READ
+        else f"{question.whole[:_READ]} {question.whole[-_READ:]}"
+    )
+    scores = bm25.search(indexes, [word for word in every if word not in english.FUNCTION] or every, pool)
     top = max(scores.values(), default=1.0)
     scores = {term: score / top for term, score in scores.items()}
     if vector is not None:

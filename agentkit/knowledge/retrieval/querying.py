@@ -1,5 +1,6 @@
 """Running a `Query`."""
 
+import math
 from collections.abc import Callable, Mapping
 from itertools import chain
 from typing import Any
@@ -9,32 +10,35 @@ from agentkit.knowledge.evidence import Evidence
 from agentkit.knowledge.graph import findings
 from agentkit.knowledge.graph.decoding import Triple, holders, node_values
 from agentkit.knowledge.graph.findings import Finding
-from agentkit.knowledge.graph.plan import SIGNS, Order, Stage, Test, compare, sort_key
+from agentkit.knowledge.graph.plan import Order, Stage, Test, sort_key
 from agentkit.knowledge.graph.shortest import shortest
 from agentkit.knowledge.graph.walk import Walk
 from agentkit.knowledge.query import Id, Query, Step, Where
 from agentkit.knowledge.reading.scene import Scene
+from agentkit.knowledge.retrieval.conditions import Condition
 from agentkit.knowledge.retrieval.resolving import Resolver
 
 MOST_EDGES = 500_000  # For each hop.
 
 
 def run_query(scene: Scene, query: Query | Mapping[str, Any]) -> Evidence:
-    """Give the exact result with its facts. It is confident unless it was cut."""
+    """Give the exact result with its facts. It is confident unless it was cut or met stray values."""
     if not isinstance(query, Query | Mapping):
         raise InputError(
             f"query takes a Query or its fields, not {query!r:.60}. For a question, use retrieve."
         )
-    query = query if isinstance(query, Query) else Query(**query)
+    query = query if isinstance(query, Query) else Query(**{str(key): value for key, value in query.items()})
     run = _Run(scene)
     found = run.shortest(query) if query.shortest_to is not None else run.conclude(query, run.ends(query))
+    for condition in run.conditions:
+        condition.check()
     order = dict.fromkeys(chain.from_iterable(finding.support for finding in found))
     rows = [*run.rows, *(row for walk in run.walks for row in walk.rows(order))]
     cut = run.cut or any(walk.cut for walk in run.walks)
     answers, facts = findings.to_records(scene.graph, found, order, rows, 0.5 if cut else 1.0)
     if query.group_by:
         answers = [a._replace(text=f"{a.value[0]}: {findings.text_of(a.value[1])}") for a in answers]
-    return Evidence("full", answers, not cut, facts, truncated=cut)
+    return Evidence("full", answers, not (cut or any(walk.mixed for walk in run.walks)), facts, truncated=cut)
 
 
 class _Run:
@@ -43,6 +47,7 @@ class _Run:
     def __init__(self, scene: Scene) -> None:
         self.graph, self.resolve = scene.graph, Resolver(scene)
         self.walks: list[Walk] = []
+        self.conditions: list[Condition] = []
         self.rows: list[int] = []
         self.cut = False
 
@@ -101,6 +106,11 @@ class _Run:
     def shortest(self, query: Query) -> list[Finding]:
         """Give the length of the shortest path, if there is one."""
         goals, stage = set(self.resolve.one(query.shortest_to)), self._stage(query.path[0])
+        if query.weight:
+            weighted, allowed = self._condition(Where(query.weight, ">=", -math.inf)), stage.edge
+            stage.edge = lambda properties: (
+                weighted.holds_on(properties) and (not allowed or allowed(properties))
+            )
         found, self.rows, self.cut = shortest(
             self.graph, self._starts(query), goals, stage, query.weight, MOST_EDGES
         )
@@ -136,19 +146,20 @@ class _Run:
     def _stage(self, step: str | Step) -> Stage:
         if isinstance(step, str):
             return Stage(self.resolve.hops(step))
-        tests = [(where.relation, where.op == "!=", _accepts(where)) for where in step.edge]
-        if any(name is None for name, _, _ in tests):
+        if any(where.relation is None for where in step.edge):
             raise InputError("A condition on an edge needs the property's name as its `relation`.")
+        tests = list(map(self._condition, step.edge))
 
         def fits(properties: Mapping[str, Any]) -> bool:
-            return all(
-                (name in properties and accepts(properties[name])) != negated
-                for name, negated, accepts in tests
-            )
+            return all([test.holds_on(properties) for test in tests])  # noqa: C419 (each must see each edge)
 
         return Stage(
             self.resolve.hops(step.relation), list(map(self._test, step.where)), edge=fits if tests else None
         )
+
+    def _condition(self, where: Where) -> Condition:
+        self.conditions.append(condition := Condition(where))
+        return condition
 
     def _test(self, where: Where) -> Test:
         counted = (where.relation or "").startswith("#")
@@ -167,18 +178,7 @@ class _Run:
                     isinstance(value, Id) or (sort_key(value)[0] == 2 and len(str(value)) < 100)
                 ):
                     self.resolve.one(value)
-        return Test(hops, _accepts(where), where.op == "!=", counted)
-
-
-def _accepts(where: Where) -> Callable[[Any], bool]:
-    """Give the test of one value. For `!=` it is that of `=`, whose outcome the caller negates."""
-    if where.value is None:
-        return lambda _: True
-    if where.op == "contains":
-        return lambda value: str(where.value).casefold() in str(value).casefold()
-    signs = SIGNS.get(where.op, (0,))
-    wanted = where.value if isinstance(where.value, list) else [where.value]
-    return lambda value: any(compare(value, other) in signs for other in wanted)
+        return Test(hops, self._condition(where).accepts, where.op == "!=", counted)
 
 
 def _paths(walk: Walk) -> dict[int, list[Triple]]:

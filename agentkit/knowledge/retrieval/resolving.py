@@ -52,7 +52,11 @@ class Resolver:
         shown = node_values(self._graph, nodes)
         known = [value for value in shown.values() if isinstance(value, Entity) and value.id]
         if known:  # A code stands for its entity, and not for the cell that holds it.
-            nodes = [node for node in nodes if isinstance(shown[node], str) and not isinstance(shown[node], Literal)]
+            nodes = [
+                node
+                for node in nodes
+                if isinstance(shown[node], str) and not isinstance(shown[node], Literal)
+            ]
         if len(nodes) > 1 and known:
             choices = ", ".join(
                 f'{{"id": "{entity.id}"}} ({"/".join(entity.types) or entity})' for entity in known[:8]
@@ -65,7 +69,7 @@ class Resolver:
         marked = relation not in self._relations and relation[:1] in ("^", "~")
         name = relation[marked:]
         if name not in self._relations:
-            raise InputError(f"There is no relation {name!r}.{_did_you_mean(name, self._relations)}")
+            raise InputError(f"There is no relation {name!r}.{did_you_mean(name, self._relations)}")
         directions = {"^": (1,), "~": (0, 1)}[relation[0]] if marked else (0,)
         return tuple(2 * own + direction for own in self._relations[name] for direction in directions)
 
@@ -73,7 +77,7 @@ class Resolver:
         """Give every entity of a type."""
         types = type_names(self._graph)
         if not (wanted := [term for term, name in types.items() if name == kind]):
-            raise InputError(f"There is no type {kind!r}.{_did_you_mean(kind, types.values())}")
+            raise InputError(f"There is no type {kind!r}.{did_you_mean(kind, types.values())}")
         return of_type(self._graph, wanted)
 
     @cached_property
@@ -95,7 +99,8 @@ def _spelled(value: Any) -> str:
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
-def _did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """Suggest the nearest of some names, or else list them."""
     folded = {fold(own): own for own in known}
     close = get_close_matches(fold(name), folded, n=3, cutoff=0.5)
     return _offer(folded[own] for own in close) or (

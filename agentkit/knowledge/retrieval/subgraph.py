@@ -13,14 +13,15 @@ from agentkit.knowledge.reading.lessons import hop_name
 from agentkit.knowledge.reading.planning import Execution
 from agentkit.knowledge.reading.reader import Reader, Reading, rank
 from agentkit.knowledge.reading.weights import Features, weigh
+from agentkit.knowledge.retrieval.doubts import has_doubts
 from agentkit.runtime.deadline import Deadline
 
 MOST_EDGES = 20_000  # For each hop of the best reading.
 _MOST_SCANNED = 250_000  # The same, when the ends are only counted or compared and not listed.
-_EDGE_SECONDS = 2e-5  # Several times what it takes to turn an edge into records.
+_EDGE_SECONDS = 4e-5  # Several times what it takes to turn an edge into records.
 _OTHER_READINGS, _OTHER_EDGES, _RANKED_PATHS, _NEARBY = 3, 300, 80, 60  # More would not fit in a prompt.
 _UNLIKELY = 0.02
-_SURE = 0.9
+_SURE = 0.92  # On development questions, 99% of the answers above this are exactly right.
 _TAUGHT = 0.98  # The confidence in a wording that was taught with this very path.
 
 
@@ -48,6 +49,7 @@ def decide(reader: Reader, readings: list[Reading], deadline: Deadline) -> Verdi
         return Execution(reading, reader.graph, vocabulary, min(cap, in_time))
 
     executions: list[Execution] = []
+    worded = {reading: reading.probability for reading in readings}
     for reading in [reading for reading in readings if reading.hops]:
         found = sum(bool(own.walk.ends) for own in executions)
         if found > _OTHER_READINGS or (found and reading.probability < _UNLIKELY) or len(executions) > 8:
@@ -72,6 +74,12 @@ def decide(reader: Reader, readings: list[Reading], deadline: Deadline) -> Verdi
         if own.reading.starts == best.starts or own.reading.frame is not best.frame
     ]
     share = best.probability + sum(own.reading.probability for own in agreeing if own.outcome() == outcome)
+    # That a rival's condition matched nothing makes this answer the likelier guess, and no surer.
+    share -= sum(
+        worded[own.reading]
+        for own in executions
+        if own.reading.frame.modifiers and not (own.walk.ends or own.reading.ghost)
+    )
     path = reader.taught and reader.taught.path_of(best.frame)
     taught = account.certain and share > _SURE and path == [hop_name(vocabulary, hop) for hop in best.hops]
     return Verdict(executions[0], executions, account, features_of(best, account, share), taught)
@@ -114,17 +122,12 @@ def fill(evidence: Evidence, reader: Reader, verdict: Verdict, nearby: Sequence[
         chance = max(confidence(verdict.features), _TAUGHT * verdict.taught)
         if best.walk.cut or not best.walk.ends:
             chance = min(chance, 0.5)  # The graph may simply not say.
-        denies = (
-            best.computes
-            and any(own.value is False for own in found)
-            and bool(account.implied or account.associated)
-        )
         evidence.ambiguous = _namesakes(reader, verdict)
-        explained = verdict.taught or (account.whole and not denies)
-        evidence.confident = bool(found) and explained and chance >= _SURE and not evidence.ambiguous
     order = _ranked_triples(verdict, found)
     rows = [*nearby[:_NEARBY], *(row for own in verdict.executions for row in own.walk.rows(order))]
     evidence.answers, evidence.facts = to_records(reader.graph, found, order, rows, chance)
+    if best and account and found and chance >= _SURE and (verdict.taught or account.whole):
+        evidence.confident = not (evidence.ambiguous or has_doubts(best, account, evidence.answers))
 
 
 def _needs_no_lesson(reader: Reader, best: Reading) -> bool:

@@ -104,7 +104,9 @@ class Retriever:
         if k and HAS_PASSAGE in graph.counts:
             with timings.stage("passages"):
                 deadline.check()
-                vector = _timed(timings, deadline, partial(self._embed, [question.text]))[0] if full else None
+                vector = (
+                    _timed(timings, deadline, partial(self._embed, [question.whole]))[0] if full else None
+                )
                 evidence.passages = search_passages(scene, question, vector, k)
         return evidence
 

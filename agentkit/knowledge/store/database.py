@@ -27,7 +27,7 @@ class Database:
     def __init__(self, folder: Path | None, create: bool) -> None:
         self.folder = folder
         with self._errors("opened"):
-            if folder and not (folder / FILE).is_file():
+            if folder and not os.path.isfile(folder / FILE):  # noqa: PTH113 (Path raises on a name that is too long)
                 _create(folder, create)
             self._open()
 
