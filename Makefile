@@ -29,7 +29,7 @@ bench: .venv/.dev .venv-peers/.ready
 	$(BIN)/python benchmarks/reading.py --data "$(DATA)"
 	$(BIN)/python benchmarks/air_routes.py --data "$(DATA)"
 	$(BIN)/python benchmarks/formats.py --data "$(DATA)"
-	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/scale.py --data "$(DATA)"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -49,7 +49,7 @@ def cue_scores(
             # A noun may stand either way, unless something owns it: "the Sales department".
             loose[at] = cue.fits[-1].is_noun and after != "of" and word(cue.positions[0] - 1) != "s"
             prepositions[at, :size] = vocabulary.with_preposition(after)
-    two_way[:, :size] = vocabulary.two_way
+    two_way[:, :size] = vocabulary.two_way & ~vocabulary.mutual
     pointing = agree * fit
     scores = Scores(
         fit.shape,

@@ -238,7 +238,7 @@ def _check_name(
         said & english.PLACE_WORDS - {"area", "live"} and vocabulary.values[hop & ~1] > 0.5
     )
     if not pointing and vocabulary.two_way[hop]:
-        account.contrary += english.MUTUAL.isdisjoint(vocabulary.labels[hop // 2].words)
+        account.contrary += not vocabulary.mutual[hop]
     elif pointing < 0:
         # Where only one direction exists, a noun may stand either way: "the Sales department". A verb or
         # "the capital of" may not.

@@ -53,6 +53,9 @@ class Vocabulary:
         self.toward_lead = np.array(
             [side * (-1 if own.subject_leads else 1) for own in self.labels for side in (1, -1)]
         )
+        self.mutual = np.array(
+            [not english.MUTUAL.isdisjoint(own.words) for own in self.labels], bool
+        ).repeat(2)
         self._prepositions = np.array([label.preposition for label in self.labels]).repeat(2)
         self._fits: dict[str, Fit] = {}
         self._by_root: dict[str, list[tuple[int, str, float]]] = {}
