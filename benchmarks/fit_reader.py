@@ -18,7 +18,7 @@ from agentkit.knowledge.learning.teaching import answers_of, candidates
 from agentkit.knowledge.reading import weights
 from agentkit.knowledge.reading.planning import Execution
 from agentkit.knowledge.reading.reader import rank
-from agentkit.knowledge.retrieval.subgraph import decide, outcome_features
+from agentkit.knowledge.retrieval.deciding import decide, outcome_features
 from agentkit.runtime.deadline import Deadline
 
 PRIOR = json.loads(Path(__file__).with_name("prior.json").read_text(encoding="utf-8"))

@@ -6,7 +6,7 @@ from pathlib import Path
 from agentkit import KnowledgeBase
 
 FOLDER = Path(__file__).with_name("domains")
-TEST = ("art", "logistics", "property", "television", "wildlife")
+TEST = ("conference", "history", "hotels", "space", "wine")
 DEVELOPMENT = tuple(sorted(path.name for path in FOLDER.iterdir() if path.is_dir() and path.name not in TEST))
 
 

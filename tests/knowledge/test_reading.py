@@ -123,6 +123,18 @@ def test_the_rest_of_the_question_settles_namesakes(kb, answers):
     assert {entity.id for entity in evidence.ambiguous} == {"0", "1"}
 
 
+def test_a_blank_cell_does_not_settle_namesakes(kb):
+    first, second = (Entity("Sam Lee", id=n, types="employee") for n in (1, 2))
+    kb.add([(first, "salary", 5), (first, "office", "Lyon"), (second, "office", "Oslo")])
+    assert len(kb.retrieve("What is the salary of Sam Lee?").ambiguous) == 2
+
+
+def test_an_article_is_not_a_grade(kb, answers):
+    kb.add([("Loft", "rent", 900), ("Loft", "grade", "A"), ("Villa", "rent", 2000), ("Villa", "grade", "B")])
+    assert answers(kb, "What has a rent above 500?") == ["Loft", "Villa"]
+    assert answers(kb, "What has grade A?") == ["Loft"]
+
+
 def test_a_description_gives_an_opaque_relation_its_meaning(kb, answers):
     kb.add([("Heat", "P57", "Michael Mann"), ("Heat", "P161", "Al Pacino"), ("Heat", "rel_t", 170)])
     assert not kb.retrieve("Who directed Heat?").confident

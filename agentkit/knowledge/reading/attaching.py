@@ -7,7 +7,7 @@ import numpy as np
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.reading import english
 from agentkit.knowledge.reading.cues import Wording
-from agentkit.knowledge.reading.english import DISTANT, SYNONYM
+from agentkit.knowledge.reading.english import DISTANT, SAME, SYNONYM
 from agentkit.knowledge.reading.frames import Frame
 from agentkit.knowledge.reading.modifiers import Modifier
 from agentkit.knowledge.reading.paths import MOST_HOPS, Paths
@@ -38,6 +38,8 @@ def cue_scores(
             guessed[at] = all(own.guessed for own in cue.fits)
             head, after = word(cue.positions[-1]), word(cue.positions[-1] + 1)
             agree[at, :size] = wording.direction(cue, *span) * cue.fits[-1].sides * vocabulary.toward_lead
+            if wording.names_object(cue):
+                agree[at, :size] *= np.where(vocabulary.active & (cue.relation == SAME), -1, 1)
             before = word(cue.positions[0] - 1)
             asked = cue.positions[0] >= span[1] and not english.DO.isdisjoint(
                 wording.question.words[: span[0]]
@@ -47,7 +49,9 @@ def cue_scores(
             if (english.is_past(head) or head.endswith("ing")) and after != "by":
                 agree[at, :size] *= ~vocabulary.nouns
             # A noun may stand either way, unless something owns it: "the Sales department".
-            loose[at] = cue.fits[-1].is_noun and after != "of" and word(cue.positions[0] - 1) != "s"
+            loose[at] = (
+                cue.fits[-1].is_noun and after != "of" and before != "s" and not wording.asks_for_role(cue)
+            )
             prepositions[at, :size] = vocabulary.with_preposition(after)
     two_way[:, :size] = vocabulary.two_way & ~vocabulary.mutual
     pointing = agree * fit

@@ -48,6 +48,10 @@ def account_for(reading: Reading, vocabulary: Vocabulary) -> Account:
     account.contrary += wording.asks == "whether" and any(
         own.kind == "top" for own in reading.frame.modifiers
     )
+    if wording.asks == "whether" and not reading.frame.modifiers:  # Only "Does X have a …?" is left.
+        account.contrary += (
+            english.HAVE.isdisjoint(wording.question.words) and "there" not in wording.question.words
+        )
     account.contrary += _crosses_ends(reading)
     if wording.focus is not None and (wanted := wording.cues[wording.focus].fits[-1]).types:
         account.contrary += not wanted.kind[hops[-1]] and not vocabulary.values[hops[-1]]
@@ -112,6 +116,8 @@ def _check_hops(
         goes_on = any(own.kind != "target" for own in frame.modifiers) or wording.asks == "count" or plural
         from_value = not depth and hop & 1 and goes_on and not vocabulary.profile.follows[hop ^ 1, ::2].any()
         account.implied += 1
+        # A type names no hop that has that type at both ends, or that only may have it.
+        account.contrary += at in kinds and bool(vocabulary.two_way[hop] or wording.cues[at].kind[hop] < 0.6)
         account.contrary += at in kinds and bool(kinds[at][0].roles) and wording.is_step(wording.cues[at])
         account.contrary += not (depth + 1 in typed or returns or targeted or from_value)
     # With the words used up on one hop, a second one to the same kind of thing is the reader's own idea.
@@ -150,7 +156,7 @@ def _check_hops(
 
 def _check_modifiers(account: Account, reading: Reading, vocabulary: Vocabulary) -> None:
     wording = reading.frame.wording
-    for options, (_, hop, at) in zip(reading.options, reading.alignment.attachments, strict=True):
+    for options, (position, hop, at) in zip(reading.options, reading.alignment.attachments, strict=True):
         modifier, named = options.modifier, int(options.naming[hop])
         if mention := modifier.mention:
             account.certain &= _is_sure(mention.candidates[0], hop ^ (modifier.kind == "target"), vocabulary)
@@ -159,6 +165,11 @@ def _check_modifiers(account: Account, reading: Reading, vocabulary: Vocabulary)
             )
         if modifier.adjective and modifier.adjective.word not in ("good", "bad"):
             account.contrary += not english.RANKS.isdisjoint(vocabulary.labels[hop // 2].words)
+        # In "the oldest painting", the noun is what is compared, and not a hop from it.
+        later = [wording.cues[own] for own in reading.alignment.cues[position:] if own < len(wording.cues)]
+        account.contrary += modifier.kind == "top" and any(
+            modifier.positions[-1] + 1 in own.positions for own in later
+        )
         cue = wording.cues[at] if at < len(wording.cues) else None
         if cue and cue.relation[named] < DISTANT and cue.kind[hop] > 0:
             account.implied += 1  # "the most films"
@@ -246,7 +257,10 @@ def _check_name(
         owned = word(cue.positions[-1] + 1) == "of" or word(cue.positions[0] - 1) == "s"
         verb = not vocabulary.nouns[hop] and not cue.fits[-1].is_noun and hop // 2 in cue.fits[-1].covers
         account.contrary += bool(
-            vocabulary.two_way[hop] or verb or (owned and cue.fits[-1].is_noun and not cue.fits[-1].types)
+            vocabulary.two_way[hop]
+            or verb
+            or wording.asks_for_role(cue)
+            or (owned and cue.fits[-1].is_noun and not cue.fits[-1].types)
         )
 
 

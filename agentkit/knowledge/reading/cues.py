@@ -91,6 +91,23 @@ class Wording:
             )
         return (-1 if given else 1) * (-1 if english.is_patient_noun(head) else 1)
 
+    def asks_for_role(self, cue: Cue) -> bool:
+        """Say whether a cue is the doer that is asked for, as in "which painters"."""
+        at = cue.positions[0]
+        return self.question.word(at - 1) in ("which", "what", "many") and english.is_agent_noun(
+            self.question.word(at)
+        )
+
+    def names_object(self, cue: Cue) -> bool:
+        """Say whether a cue is a verb's noun for its object, as "the lion's prey" is of `preys_on`."""
+        head = self.question.word(cue.positions[-1])
+        doer = (
+            english.is_agent_noun(head)
+            or english.is_patient_noun(head)
+            or head.removesuffix("s") in english.ROLES
+        )
+        return self.is_step(cue) and not doer and not english.is_past(head) and not cue.fits[-1].is_noun
+
     def is_step(self, cue: Cue) -> bool:
         """Say whether a cue is a relation word placed as a step: "the N of …" or "…'s N"."""
         word = self.question.word

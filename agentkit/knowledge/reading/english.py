@@ -48,7 +48,8 @@ FILLER = PEOPLE | _words(
 
 LIGHT = _words(
     "use uses used using take takes took belong belongs belonging become became go goes went turn turns up "
-    "out appear appears appeared work works worked titles title direct well involve involves carry carries"
+    "out appear appears appeared work works worked titles title direct well involve involves carry carries "
+    "come_from come_out going belonged hold holds"
 )
 """Words that may name a hop, and that add no condition when the hops are named by others."""
 
@@ -64,6 +65,15 @@ VALUE_WORDS = _words(
 """Words in a relation's name that only say what form its value has."""
 
 TIME_WORDS = _words("date year day birthday birthdate")
+QUALIFIERS = _words(
+    "former previous prior ex old next future planned target max maximum min minimum assistant deputy vice "
+    "acting second secondary backup alternate parent sub non not original initial final net gross"
+)
+"""Words that make a relation another one: a `former_ceo` is no CEO."""
+
+ROLES = _words("lead head coach host judge chair guard report captain boss cook guide pilot")
+"""Nouns that name the doer, though they look like their verbs."""
+
 MUTUAL = _words("spouse married sibling friend friends borders neighbour neighbor adjacent interacts partner")
 """Relations that mean the same in both directions."""
 
@@ -72,7 +82,9 @@ RANKS = _words("rank ranking priority position seed")
 
 PLACE_WORDS = _words(
     "place location located based live lives city town country state region address site venue headquarters "
-    "continent office area county province district home residence birthplace origin building room"
+    "continent office area county province district home residence birthplace origin building room "
+    "warehouse factory plant store hotel museum stadium airport station "
+    "borough neighbourhood destination"
 )
 
 _HUMANS = _words(

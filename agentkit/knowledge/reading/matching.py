@@ -48,6 +48,12 @@ def whole_matches(
     for owner, term in zip(owners.tolist(), terms.tolist(), strict=True):
         (start, end), name = spans[owner], texts[term][1]
         features = span_features(question, start, end, vocabulary)
+        trivial = all(
+            word in english.FUNCTION or (len(word) == 1 and word.isascii() and word.isalpha())
+            for word in question.words[start:end]
+        )
+        if trivial and not features.get("name_capital") and (end - start == 1 or name not in question.text):
+            continue  # The grade `A` is not the article.
         same = words(name) == question.words[start:end]
         if same and name in question.text:
             features["name_verbatim"] = 1

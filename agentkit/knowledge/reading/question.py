@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import cache, cached_property
+from itertools import pairwise
 
 from agentkit.errors import InputError
 from agentkit.knowledge.reading import english
@@ -46,6 +47,9 @@ class Question:
         self.spans = spans(text)
         self.written = [text[start:end] for start, end in self.spans]
         self.words = list(map(fold, self.written))
+        for at, pair in enumerate(pairwise(self.written)):
+            if pair in (("other", "than"), ("Other", "than")):
+                self.words[at : at + 2] = "except", "for"
         opening = _OPENING.match(" ".join(self.words[:12]) + " ")
         self.start = opening[0].count(" ") if opening else 0
         closing = " ".join(["", *self.words[-2:]])

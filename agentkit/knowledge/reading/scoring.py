@@ -4,6 +4,7 @@ Each hop and each modifier takes at most one cue. A path's score is that of its 
 what the path is worth whatever the alignment. All alignments of all paths are scored as one array.
 """
 
+from collections.abc import Callable
 from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 
 from agentkit.knowledge.reading import english
 from agentkit.knowledge.reading.attaching import NEVER, Attaching, Options, cue_scores
+from agentkit.knowledge.reading.cues import Cue
 from agentkit.knowledge.reading.frames import Frame
 from agentkit.knowledge.reading.paths import MOST_HOPS, Paths
 from agentkit.knowledge.reading.vocabulary import Vocabulary
@@ -34,122 +36,148 @@ class Alignment(NamedTuple):
     attachments: list[Attachment]
 
 
+class _Shape(NamedTuple):
+    """Masks over each path's hops, and each path's last hop."""
+
+    real: Array  # Neither padding nor the first hop of a virtual path.
+    back: Array  # Reverses the hop before it.
+    ending: Array
+    last: Array
+
+    @classmethod
+    def of(cls, hops: Array, virtual: bool) -> "_Shape":
+        present, back = hops >= 0, np.zeros(hops.shape, bool)
+        back[:, 1:] = hops[:, 1:] == hops[:, :-1] ^ 1
+        ending = np.arange(MOST_HOPS) == (present.sum(axis=1) - 1)[:, None]
+        return cls(present & (np.arange(MOST_HOPS) >= virtual), back, ending, hops[ending])
+
+
 class PathScores:
     """`total[p]` is the score of path `p`."""
 
     def __init__(self, paths: Paths, frame: Frame, options: list[Options], vocabulary: Vocabulary) -> None:
-        wording, profile, hops = frame.wording, vocabulary.profile, paths.hops
-        cues, count, every = wording.cues, len(wording.cues), np.arange(len(hops))
-        present = hops >= 0
-        length = present.sum(axis=1)
-        last = hops[every, length - 1]
-        back = np.zeros_like(present)
-        back[:, 1:] = hops[:, 1:] == hops[:, :-1] ^ 1
-        returns = back.any(axis=1)
-        self._hops, self._frame = hops, frame
+        wording = frame.wording
+        self._paths, self._frame, self._vocabulary = paths, frame, vocabulary
+        self._shape = shape = _Shape.of(paths.hops, frame.virtual)
+        span = (wording.start, wording.end)
+        # In these, the last row is "no cue", and the last column, which -1 selects, is "no hop".
+        self._named, self.agreement, self._relations, self._kinds = cue_scores(wording, span, vocabulary)
+        self._aside, self._path = self._score_aside(), self._score_path()
+        self._bare, self._placed = self._score_slots()
+        slots = self._slots()
 
-        self._named, self.agreement, relations, kinds = cue_scores(
-            wording, (wording.start, wording.end), vocabulary
-        )
-        marks = [at for at, cue in enumerate(cues) if not cue.fits]
-        shares = np.array([[cue.sharing] for cue in cues] + [[False]])
-
-        # A cue that takes no hop may still name the type of something along the way, or repeat a relation.
-        along = kinds[:, hops].max(axis=2)
-        at_start = 0.0 if frame.virtual else kinds[:, hops[:, 0] ^ 1]
-        beside = np.array(
-            [[wording.start - 1 in cue.positions or wording.end in cue.positions] for cue in cues] + [[False]]
-        )
-        starts = (at_start > along) | (beside & (at_start > 0))
-        along = np.where(starts, 0, along)
-        self._aside = Scores(
-            along.shape,
-            kind_aside=along,
-            kind_aside_named=along * relations.max(axis=1, keepdims=True),
-            kind_at_start=starts * at_start,
-            kind_beside_start=beside * at_start,
-            relation_aside=relations[:, hops[:, frame.virtual :]].max(axis=2) * (along == 0),
-            sharing_aside=shares * returns,
-            step_aside=np.array([[wording.is_step(cue)] for cue in cues] + [[False]]),
-        )
-
-        # The last row is "no cue", and the last column, which -1 selects, is "no hop".
-        slots = self._named.total[:, hops]  # cue, path, hop
-        slots[:count, ~present] = NEVER
-        for at in marks:
-            slots[at] = np.where(
-                back & (back.sum(axis=1) == 1)[:, None],
-                WEIGHTS["sharing" if cues[at].sharing else "may_share"],
-                NEVER,
-            )
-        ending = np.arange(MOST_HOPS) == (length - 1)[:, None]
-        real = present & (np.arange(MOST_HOPS) >= frame.virtual)
-        self._bare = Scores(hops.shape, no_cue=real, no_cue_last=ending & real, bare_doubling_back=back)
-        self._bare.add(no_cue_first=real * (np.arange(MOST_HOPS) == 0), no_cue_only_way=real * paths.only_way)
-        before = np.column_stack([hops[:, 0] ^ 1, hops[:, :-1]])
-        values = vocabulary.values > 0.5
-        self._bare.add(
-            bare_value=real & ((values[hops] & ~ending) | (values[before] & (np.arange(MOST_HOPS) > 0)))
-        )
-        # In "the countries that border X", the borders are countries already: the word is no further hop.
-        roles = np.array([[[any(fit.roles for fit in cue.fits)]] for cue in cues] + [[[False]]])
-        leaves = vocabulary.two_way[hops] | (vocabulary.toward_lead[hops] < 0)
-        self._restated = Scores(slots.shape, restates=kinds[:, before] * real * ~(roles & leaves))
-        self._restated.add(kind_doubling_back=back * (kinds[:, hops] > relations[:, hops]))
-        # "The films of X's director" are those that he directed, not those that he wrote.
-        swaps = ~back & real & (profile.follows[hops, before] > 0.5) & (np.arange(MOST_HOPS) > 0)
-        self._restated.add(role_swap=swaps * (relations[:, hops] < english.DISTANT))
-        self._bare.add(role_swap=swaps)
-        slots += self._restated.total
-        slots[count] = self._bare.total
-        if frame.virtual:
-            slots[:count, :, 0] = NEVER
-        slots -= self._aside.total[:, :, None]
-
-        steps = np.log(profile.follows[hops[:, :-1], hops[:, 1:]] + 0.02) * present[:, 1:]
-        self._path = Scores(
-            (len(hops),),
-            hop=length - frame.virtual,
-            third_hop=length - frame.virtual == MOST_HOPS,
-            ghost=paths.ghosts,
-            doubling_back=back.sum(axis=1),
-            rare_step=steps.sum(axis=1),
-            through_value=(vocabulary.values[hops[:, :-1]] * present[:, 1:]).sum(axis=1),
-        )
-        if wording.asks in vocabulary.asked_by:
-            self._path.add(**{f"asks_{wording.asks}": vocabulary.asked_by[wording.asks][last]})
-        self._focus = np.zeros(len(hops))
-        if wording.focus is not None:
-            self._focus = np.maximum(relations[wording.focus], kinds[wording.focus])[last]
-            slots[wording.focus, every, length - 1] += WEIGHTS["focus_last"] * self._focus
-            declared = bool(cues[wording.focus].fits[-1].types)
-            self._path.add(
-                focus_kind=kinds[wording.focus, last],
-                focus_other_type=declared * (kinds[wording.focus, last] == 0),
-            )
-            if (noun := cues[wording.focus].fits[0]).guessed and wording.asks in ("", "count"):
-                place = vocabulary.asked_by["where"][last] * (noun.word in english.PLACE_WORDS)
-                self._path.add(unknown_focus_value=values[last], unknown_focus_place=place)
-
-        self._choices, self._inversions, free = _alignments(count, tuple(marks))
-        totals = (
-            slots[self._choices[:, 0], :, 0]
-            + slots[self._choices[:, 1], :, 1]
-            + slots[self._choices[:, 2], :, 2]
-        )
+        marks = tuple(at for at, cue in enumerate(wording.cues) if not cue.fits)
+        self._choices, self._inversions, self._free = _alignments(len(wording.cues), marks)
+        first, second, third = (slots[self._choices[:, at], :, at] for at in range(MOST_HOPS))
         # Word order matters most where the hops could be taken in another order.
-        self._commutes: Any = (
-            (profile.follows[hops[:, 1:], hops[:, :-1]] > 0.1) & real[:, 1:] & real[:, :-1] & ~back[:, 1:]
-        ).any(axis=1)
-        totals += self._inversions[:, None] * (
-            WEIGHTS["inversion"] + WEIGHTS["free_inversion"] * self._commutes
+        swappable = vocabulary.profile.follows[paths.hops[:, 1:], paths.hops[:, :-1]] > 0.1
+        self._commutes: Any = (swappable & shape.real[:, 1:] & shape.real[:, :-1] & ~shape.back[:, 1:]).any(
+            axis=1
         )
+        disorder = WEIGHTS["inversion"] + WEIGHTS["free_inversion"] * self._commutes
+        totals = first + second + third + self._inversions[:, None] * disorder
         self._attaching = [Attaching(own, paths, frame, vocabulary) for own in options]
         self._offers = [own.by_cue - self._aside.total for own in self._attaching]
         for offer in self._offers:
-            totals += np.maximum.reduce([offer[at] + free[:, at, None] for at in range(count + 1)])
-        self._chosen, self._free = totals.argmax(axis=0), free
-        self.total = self._path.total + self._aside.total.sum(axis=0) + totals[self._chosen, every]
+            totals += np.maximum.reduce([row + self._free[:, at, None] for at, row in enumerate(offer)])
+        self._chosen = totals.argmax(axis=0)
+        self.total = self._path.total + self._aside.total.sum(axis=0) + totals.max(axis=0)
+
+    def _by_cue(self, test: Callable[[Cue], bool]) -> Array:
+        return np.array([[test(cue)] for cue in self._frame.wording.cues] + [[False]])
+
+    def _score_aside(self) -> Scores:
+        """Score each cue on each path if it takes no hop: it may name a type, or repeat a relation."""
+        frame, wording, hops, kinds = self._frame, self._frame.wording, self._paths.hops, self._kinds
+        along = kinds[:, hops].max(axis=2)
+        at_start = 0.0 if frame.virtual else kinds[:, hops[:, 0] ^ 1]
+        beside = self._by_cue(lambda cue: wording.start - 1 in cue.positions or wording.end in cue.positions)
+        starts = (at_start > along) | (beside & (at_start > 0))
+        along = np.where(starts, 0, along)
+        return Scores(
+            along.shape,
+            kind_aside=along,
+            kind_aside_named=along * self._relations.max(axis=1, keepdims=True),
+            kind_at_start=starts * at_start,
+            kind_beside_start=beside * at_start,
+            relation_aside=self._relations[:, hops[:, frame.virtual :]].max(axis=2) * (along == 0),
+            sharing_aside=self._by_cue(lambda cue: cue.sharing) * self._shape.back.any(axis=1),
+            step_aside=self._by_cue(wording.is_step),
+        )
+
+    def _score_path(self) -> Scores:
+        """Score what does not depend on the alignment."""
+        wording, vocabulary, hops, shape = (
+            self._frame.wording,
+            self._vocabulary,
+            self._paths.hops,
+            self._shape,
+        )
+        length, onward = shape.real.sum(axis=1), hops[:, 1:] >= 0
+        scores = Scores(
+            (len(hops),),
+            hop=length,
+            third_hop=length == MOST_HOPS,
+            ghost=self._paths.ghosts,
+            doubling_back=shape.back.sum(axis=1),
+            rare_step=(np.log(vocabulary.profile.follows[hops[:, :-1], hops[:, 1:]] + 0.02) * onward).sum(
+                axis=1
+            ),
+            through_value=(vocabulary.values[hops[:, :-1]] * onward).sum(axis=1),
+        )
+        if wording.asks in vocabulary.asked_by:
+            scores.add(**{f"asks_{wording.asks}": vocabulary.asked_by[wording.asks][shape.last]})
+        if wording.focus is not None:
+            fits, kind = wording.cues[wording.focus].fits, self._kinds[wording.focus, shape.last]
+            scores.add(focus_kind=kind, focus_other_type=bool(fits[-1].types) * (kind == 0))
+            if fits[0].guessed and wording.asks in ("", "count"):
+                place = vocabulary.asked_by["where"][shape.last] * (fits[0].word in english.PLACE_WORDS)
+                scores.add(unknown_focus_value=vocabulary.values[shape.last] > 0.5, unknown_focus_place=place)
+        return scores
+
+    def _score_slots(self) -> tuple[Scores, Scores]:
+        """Score each hop of each path where it stands: with no cue, and with each cue."""
+        vocabulary, hops, (real, back, ending, _) = self._vocabulary, self._paths.hops, self._shape
+        before, later = np.column_stack([hops[:, 0] ^ 1, hops[:, :-1]]), np.arange(MOST_HOPS) > 0
+        values, relations = vocabulary.values > 0.5, self._relations[:, hops]
+        # "The films of X's director" are those that he directed, not those that he wrote.
+        swaps = ~back & real & later & (vocabulary.profile.follows[hops, before] > 0.5)
+        bare = Scores(
+            hops.shape,
+            no_cue=real,
+            no_cue_first=real & ~later,
+            no_cue_last=real & ending,
+            no_cue_only_way=real * self._paths.only_way,
+            bare_doubling_back=back,
+            bare_value=real & ((values[hops] & ~ending) | (values[before] & later)),
+            role_swap=swaps,
+        )
+        # In "the countries that border X", the borders are countries already: the word is no further hop.
+        roles = self._by_cue(lambda cue: any(fit.roles for fit in cue.fits))[:, :, None]
+        leaves = vocabulary.two_way[hops] | (vocabulary.toward_lead[hops] < 0)
+        kinds = self._kinds[:, hops]
+        placed = Scores(
+            relations.shape,
+            restates=self._kinds[:, before] * real * ~(roles & leaves),
+            kind_doubling_back=back * (kinds > relations),
+            role_swap=swaps * (relations < english.DISTANT),
+        )
+        if (focus := self._frame.wording.focus) is not None:
+            is_focus = (np.arange(len(kinds)) == focus)[:, None, None]
+            placed.add(focus_last=is_focus * (np.maximum(relations[focus], kinds[focus]) * ending))
+        return bare, placed
+
+    def _slots(self) -> Array:
+        """Give what each cue gains by taking each hop of each path, over taking none."""
+        cues, hops, back = self._frame.wording.cues, self._paths.hops, self._shape.back
+        slots = self._named.total[:, hops] + self._placed.total
+        for at, cue in enumerate(cues):
+            if not cue.fits:
+                only = back & (back.sum(axis=1) == 1)[:, None]
+                slots[at] = np.where(only, WEIGHTS["sharing" if cue.sharing else "may_share"], NEVER)
+        slots[:-1, ~self._shape.real] = NEVER
+        slots[-1] = self._bare.total
+        return np.asarray(slots - self._aside.total[:, :, None])
 
     def alignment(self, path: int) -> Alignment:
         """Give a path's best alignment."""
@@ -158,7 +186,7 @@ class PathScores:
         attachments = [
             Attachment(*own.place(path, cue), cue) for own, cue in zip(self._attaching, cues, strict=True)
         ]
-        return Alignment(self._choices[chosen, self._hops[path] >= 0].tolist(), attachments)
+        return Alignment(self._choices[chosen, self._paths.hops[path] >= 0].tolist(), attachments)
 
     def is_reordered(self, path: int) -> bool:
         """Say whether a path takes its cues out of their order, though it could have kept to it."""
@@ -177,12 +205,10 @@ class PathScores:
             if at == len(wording.cues):
                 self._bare.credit(found, (path, slot))
             elif wording.cues[at].fits:
-                self._named.credit(found, (at, self._hops[path, slot]))
-                self._restated.credit(found, (at, path, slot))
+                self._named.credit(found, (at, self._paths.hops[path, slot]))
+                self._placed.credit(found, (at, path, slot))
             else:
                 found["sharing" if wording.cues[at].sharing else "may_share"] = 1
-        if taken[-1] == wording.focus:
-            found["focus_last"] = float(self._focus[path])
         for own, attachment in zip(self._attaching, attachments, strict=True):
             own.credit(found, path, attachment.cue)
         return found

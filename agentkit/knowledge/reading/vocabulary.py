@@ -56,6 +56,7 @@ class Vocabulary:
         self.mutual = np.array(
             [not english.MUTUAL.isdisjoint(own.words) for own in self.labels], bool
         ).repeat(2)
+        self.active = np.array([own.subject_leads and not own.is_noun for own in self.labels], bool).repeat(2)
         self._prepositions = np.array([label.preposition for label in self.labels]).repeat(2)
         self._fits: dict[str, Fit] = {}
         self._by_root: dict[str, list[tuple[int, str, float]]] = {}
@@ -138,11 +139,14 @@ class Vocabulary:
             if label.preposition == "by":
                 place[2 * relation] = -1
         known = np.max([self.nothing, *self.kinds.values()], axis=0)
+        declared = np.array(list(map(bool, profile.types)))
         amounts = (profile.numbers > 0.5) & (profile.dates < 0.9)
         return {
             "who": np.where(value, -1, np.where(self.people, 1, -0.4 * known)),
             "when": 2 * profile.dates - 1,
-            "where": np.where(value, -1, np.where(place != 0, place, -1.0 * self.people)),
+            "where": np.where(
+                value, -1, np.where(place != 0, place, np.minimum(-1.0 * self.people, -0.3 * declared))
+            ),
             "number": 2.0 * amounts - 1,
             "count": 1.0 * amounts - (profile.dates > 0.9),
         }
@@ -251,8 +255,33 @@ class Vocabulary:
         return shares
 
     def is_said(self, relation: int, fits: Sequence[Fit]) -> bool:
-        """Say whether these words leave out of a relation's name only what does not change its meaning."""
-        return all(word in english.VALUE_WORDS or self.is_kind(word) for word in self._unsaid(relation, fits))
+        """Say whether these words leave out of a relation's name only what does not change its meaning.
+
+        "Rent" is `monthly_rent` if no other relation has the word. "Population" is no `population_density`.
+        """
+        label, unsaid = self.labels[relation], self._unsaid(relation, fits)
+        said = [at for at, word in enumerate(label.words) if word not in unsaid]
+        rivals = {
+            other
+            for at in said
+            for other, _, fit in self._by_root[english.root(label.words[at])]
+            if fit == SAME
+        }
+        verb = bool(said) and (
+            english.is_past(first := label.words[said[0]])
+            or (first.endswith("s") and english.root(first) in english.verbs())
+        )
+        for at, word in enumerate(label.words):
+            harmless = rivals == {relation} and (
+                verb or at < max(said) or english.is_plural(word) or word == "size"
+            )
+            if (
+                word in unsaid
+                and word not in english.VALUE_WORDS
+                and (word in english.QUALIFIERS or not harmless)
+            ):
+                return False
+        return True
 
     def _unsaid(self, relation: int, fits: Sequence[Fit]) -> set[str]:
         return set(self.labels[relation].words).difference(*(fit.covers.get(relation, ()) for fit in fits))
@@ -295,10 +324,7 @@ class Vocabulary:
             if own == word
         ]
         continued = {own for _, own, _, _ in self.touched(following)} if following else set()
-        return any(
-            len(words) == 1 or word in ("first", "last") or not continued.isdisjoint(words)
-            for words in labels
-        )
+        return any(len(words) == 1 or not continued.isdisjoint(words) for words in labels)
 
     def is_amount(self, word: str) -> bool:
         """Say whether a word names a relation whose values are numbers."""

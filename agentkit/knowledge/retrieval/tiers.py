@@ -19,8 +19,9 @@ from agentkit.knowledge.reading.linking import link
 from agentkit.knowledge.reading.question import Question
 from agentkit.knowledge.reading.reader import Reader, Reading
 from agentkit.knowledge.reading.scene import Scene, Scenes
+from agentkit.knowledge.retrieval.deciding import decide
 from agentkit.knowledge.retrieval.passages import search_passages
-from agentkit.knowledge.retrieval.subgraph import decide, fill
+from agentkit.knowledge.retrieval.subgraph import fill
 from agentkit.knowledge.retrieval.summary import summarise
 from agentkit.knowledge.search.encoder import Encoder, embed
 from agentkit.knowledge.store.log import Array
@@ -60,10 +61,10 @@ class Retriever:
         if highest not in get_args(Tier):
             raise InputError(f"tier must be 'full', 'subgraph' or 'schema', not {highest!r}.")
         question = Question(text)
-        tiers: list[Tier] = ["subgraph", "full"][
-            : {"schema": 0, "subgraph": 1, "full": 2 if self.encoder else 1}[highest]
-        ]  # type: ignore[assignment]
-        held = None
+        tiers: list[Tier] = [] if highest == "schema" else ["subgraph"]
+        if highest == "full" and self.encoder:
+            tiers.append("full")
+        held: Evidence | None = None
         # With no deadline nothing can cut the highest tier short, so the lower one is only its fallback.
         hurried = deadline.timeout is not None
         for tier in tiers if hurried else tiers[::-1]:
@@ -73,7 +74,9 @@ class Retriever:
             start = perf_counter()
             try:
                 with timings.stage(tier):
-                    held = self._search(scene, question, k, tier, deadline, timings)
+                    found = self._search(scene, question, k, tier, deadline, timings)
+                # With less time left, a higher tier may cut what the lower one finished.
+                held = held if held and found.truncated and not held.truncated else found
             except DeadlineError:
                 break
             except ModelError as error:
