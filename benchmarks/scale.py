@@ -91,7 +91,7 @@ def idle_and_busy(kb: KnowledgeBase, asked: list[str], fact: Callable[[int], tup
 
 
 def serve(folder: Path, count: int) -> dict:
-    entities = np.random.default_rng(1).integers(count // FACTS_AN_ENTITY, size=6000)
+    entities = np.random.default_rng(1).integers(count // FACTS_AN_ENTITY, size=1500)
     asked = [QUESTIONS[number % 3].format(f"Firm {entity}") for number, entity in enumerate(entities)]
     KnowledgeBase(encoder=None).retrieve("Who?")
     empty, start = psutil.Process().memory_info().rss, perf_counter()

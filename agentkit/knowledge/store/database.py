@@ -17,6 +17,8 @@ FILE = "store.sqlite"
 LOCK = ".lock"  # Held to create the store, and to compact it in the background.
 _APPLICATION = int.from_bytes(b"akit")
 _WAIT = 24 * 3600  # A writer waits its turn; another may be embedding a large file.
+# KiB of pages, taken only as needed. A load whose indexes outgrow it writes a page for nearly every fact.
+_CACHE = 1_000_000
 
 Connection = sqlite3.Connection
 
@@ -37,6 +39,7 @@ class Database:
         self._writer, self._write_lock = self._connect(), threading.RLock()
         if self.folder:
             self._reader, self._read_lock = self._connect(), threading.RLock()
+            self._reader.execute("PRAGMA cache_size = -2000")  # It only scans.
         else:
             _initialise(self._writer)
             self._reader, self._read_lock = self._writer, self._write_lock
@@ -48,7 +51,7 @@ class Database:
             if self.folder:
                 _check_format(connection, self.folder)
             connection.executescript(
-                "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -32768;"
+                f"PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -{_CACHE};"
                 "PRAGMA journal_size_limit = 4194304;"
             )
         except BaseException:
@@ -78,9 +81,11 @@ class Database:
             return int(self._reader.execute("SELECT max(version) FROM changes").fetchone()[0])
 
     def checkpoint(self) -> None:
-        """Empty the write-ahead log, unless someone is using it."""
+        """After a large write, free its pages, and empty the write-ahead log unless someone is using it."""
         with self._write_lock, suppress(sqlite3.Error):  # The commit stands either way.
-            self._writer.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE);")
+            self._writer.executescript(
+                "PRAGMA shrink_memory; PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE);"
+            )
             self._writer.execute(f"PRAGMA busy_timeout = {_WAIT * 1000}")
 
     def check_open(self) -> None:
