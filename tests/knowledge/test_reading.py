@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from agentkit import Entity, KnowledgeBase, Relation
 from agentkit.knowledge.learning.teaching import candidates
+from agentkit.knowledge.reading.english import root
 from agentkit.knowledge.reading.weights import weigh
 
 STAFF = {
@@ -127,6 +128,17 @@ def test_a_blank_cell_does_not_settle_namesakes(kb):
     first, second = (Entity("Sam Lee", id=n, types="employee") for n in (1, 2))
     kb.add([(first, "salary", 5), (first, "office", "Lyon"), (second, "office", "Oslo")])
     assert len(kb.retrieve("What is the salary of Sam Lee?").ambiguous) == 2
+
+
+@pytest.mark.parametrize(
+    "family", ["write wrote written writers", "win won winner", "employ employer employees", "act actors"]
+)
+def test_a_verb_and_its_nouns_share_a_root(family):
+    assert len(set(map(root, family.split()))) == 1
+
+
+def test_words_that_differ_by_a_silent_e_do_not():
+    assert all(root(word) != root(word + "e") for word in ("win", "plan", "sit", "car"))
 
 
 def test_an_article_is_not_a_grade(kb, answers):

@@ -52,6 +52,8 @@ def account_for(reading: Reading, vocabulary: Vocabulary) -> Account:
         account.contrary += (
             english.HAVE.isdisjoint(wording.question.words) and "there" not in wording.question.words
         )
+    if wording.asks == "who" and not vocabulary.people[hops[-1]] and wording.focus is None:
+        account.contrary += any(position == len(hops) for _, position in kinds.values())  # "Who has a talk?"
     account.contrary += _crosses_ends(reading)
     if wording.focus is not None and (wanted := wording.cues[wording.focus].fits[-1]).types:
         account.contrary += not wanted.kind[hops[-1]] and not vocabulary.values[hops[-1]]
@@ -184,6 +186,10 @@ def _check_modifiers(account: Account, reading: Reading, vocabulary: Vocabulary)
             )
             account.contrary += not (fit >= RELATED or timed)
             account.associated += fit < SYNONYM
+            if adjective and not timed:  # "Cheapest" may mean a `fee`, but hardly the `parking_fee`.
+                account.contrary += len(set(vocabulary.labels[hop // 2].words) - english.VALUE_WORDS) > 1 + (
+                    fit >= SYNONYM
+                )
 
 
 def _check_other_cues(

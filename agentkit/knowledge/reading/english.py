@@ -106,15 +106,15 @@ _PLURALS = _words("children people men women wives feet teeth mice")
 
 @lru_cache(maxsize=65_536)
 def root(word: str) -> str:
-    """Give what a folded word shares with its verb and its agent noun: wrote, written, writers: `writ`."""
+    """Give what a folded word shares with its verb and its agent noun: wrote, written, writers: `write`."""
     if "_" in word:
         first, _, rest = word.partition("_")
         return f"{root(first)}_{rest}"
     (stem,) = stems([IRREGULAR.get(word, word)])
-    if len(stem) > 4 and stem.endswith(("er", "or")):
-        stem = stem[:-2]
-        stem = stem[:-1] if stem[-1] == stem[-2] and stem[-1] not in "lsf" else stem
-    return stem.rstrip("e") if len(stem) > 3 else stem
+    if is_patient_noun(word) and stem.endswith("e"):
+        return stems([stem + "d"])[0]
+    # The stemmer knows how a past tense is spelled, so `writer` keeps its e and `winner` loses an n.
+    return stems([stem[:-2] + "ed"])[0] if len(stem) > 4 and stem.endswith(("er", "or")) else stem
 
 
 @lru_cache(maxsize=65_536)

@@ -133,7 +133,8 @@ def _is_negated(question: Question, name: Mention) -> bool:
 
 
 def _is_excluded(question: Question, name: Mention) -> bool:
-    return not english.EXCLUSIONS.isdisjoint(question.words[max(0, name.start - 3) : name.start])
+    before = [word for word in question.words[: name.start] if word not in ("from", "for", "the")]
+    return not english.EXCLUSIONS.isdisjoint(before[-1:])
 
 
 def _negate(question: Question, modifiers: list[Modifier], used: set[int]) -> set[int]:
