@@ -34,6 +34,6 @@ kb.add(
         Document("停车", "影院地下有免费车位。"),
     ]
 )
-for question in ["霸王别姬的导演是谁？", "红高粱的导演的故乡是哪个？", "Who directed 红高粱?"]:
+for question in ["霸王别姬的演员是谁？", "红高粱的导演的出生地是哪个？", "Who directed 红高粱?"]:
     print(question, "→", kb.retrieve(question).answers[0])
 print("买了票能把钱要回来吗？ →", kb.retrieve("买了票能把钱要回来吗？").passages[0].text)

@@ -28,7 +28,7 @@ def test_chinese_is_answered_by_meaning():
         [sys.executable, "-X", "utf8", EXAMPLES / "chinese.py"], encoding="utf-8"
     )
     assert [line.split("→ ")[1] for line in output.splitlines()] == [
-        "陈凯歌",
+        "张国荣",
         "西安",
         "张艺谋",
         "开场前一小时可以全额退款。",
