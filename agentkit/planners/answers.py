@@ -42,7 +42,7 @@ def unfinished(evidence: Evidence, reason: StopReason) -> Outcome:
         passage = evidence.passages[0]
         best = f"Not settled, but the closest passage ({passage.document}) says: {passage.text}"
     elif evidence.summary and reason == "deadline":
-        best = f"The knowledge covers:\n{evidence.summary}"
+        best = evidence.summary
     else:
         best = ""
     return Outcome(f"{_ADMISSIONS[reason]} {best}".rstrip(), reason)

@@ -216,6 +216,7 @@ def test_table_questions_that_could_mean_otherwise_are_not_confident(shop, quest
             [("Bolt", "price", 9), ("Gear", "price", "1200 (approx)"), ("Nut", "price", 3)],
             "What has the highest price?",
         ),
+        ([("Twister", "topic", "weather")], "Tell me about the weather"),
         ([("Alien", "directed_by", "Scott")], "Who directed Aliens?"),
         ([("Heat", "directed_by", "Mann")], "Who should direct Heat?"),
         ([("Lions", "beat", "Tigers"), ("Tigers", "beat", "Bears")], "Who beat the Tigers?"),

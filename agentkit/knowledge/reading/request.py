@@ -58,6 +58,8 @@ def is_look_up(wording: Wording) -> bool:
     """Tell a request for facts from an order such as "Email the director of X" or "Book X"."""
     question = wording.question
     first, word = question.start, question.word
+    if word(first) == "about" or (word(first + 1) == "about" and word(first) in ("what", "how", "more")):
+        return False  # "Tell me about X" wants a summary, and not what has the topic X.
     cue = next((cue for cue in wording.cues if first in cue.positions and cue.fits), None)
     if cue is None:
         return word(first) not in english.AUXILIARIES or wording.asks == "whether" or "or" in question.words
