@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Literal
 
 from agentkit.knowledge.reading import english
 from agentkit.knowledge.reading.cues import Wording, read_wording
@@ -14,6 +15,7 @@ from agentkit.knowledge.reading.vocabulary import Vocabulary
 
 _MOST_NAMES, _MOST_MODIFIERS = 3, 3
 _MARGIN = 4.0  # A rival for the same words that is further behind is not read.
+_MODALS = ("should", "must", "would", "could", "ca", "can", "wo", "may")  # As they stand before n't.
 _NEGATION_REACH = 5  # Words between a negation and the condition that it turns.
 
 
@@ -44,13 +46,8 @@ def frames(
     def frame(starts: list[Mention], others: Sequence[Modifier], virtual: bool = False) -> Frame:
         modifiers = [*others, *map(replace, form.modifiers)][:_MOST_MODIFIERS]
         used = {*form.positions, *(at for modifier in modifiers for at in modifier.positions)}
-        span = (
-            (starts[0].start, starts[-1].end)
-            if starts
-            else (modifiers[0].positions[0],) * 2
-            if modifiers
-            else (question.end,) * 2
-        )
+        anchor = modifiers[0].positions[0] if modifiers else question.end
+        span = (starts[0].start, starts[-1].end) if starts else (anchor, anchor)
         used |= _negate(question, modifiers, used | set(range(*span)))
         # What a shorter rival leaves of a surer name is not wording, and is not worth encoding.
         rest = (
@@ -114,8 +111,8 @@ def _is_name(mention: Mention, question: Question) -> bool:
     ) or english.is_past(question.words[mention.start])
 
 
-def _modifier(kind: str, name: Mention) -> Modifier:
-    return Modifier("target" if kind == "target" else "entity", list(range(name.start, name.end)), name)
+def _modifier(kind: Literal["entity", "target"], name: Mention) -> Modifier:
+    return Modifier(kind, list(range(name.start, name.end)), name)
 
 
 def _choice(question: Question, names: Sequence[Mention]) -> list[Mention]:
@@ -142,16 +139,7 @@ def _negate(question: Question, modifiers: list[Modifier], used: set[int]) -> se
     explained = set()
     for at in range(question.start, question.end):
         # What "shouldn't be mixed with X" is not the rest of what is mixed with it.
-        advice = question.word(at - 1).removesuffix("n") in (
-            "should",
-            "must",
-            "would",
-            "could",
-            "ca",
-            "can",
-            "wo",
-            "may",
-        )
+        advice = question.word(at - 1).removesuffix("n") in _MODALS
         if question.words[at] in english.NEGATIONS and at not in used and not advice:
             following = next((i for i in range(at + 1, at + 1 + _NEGATION_REACH) if i in used), None)
             for modifier in modifiers:

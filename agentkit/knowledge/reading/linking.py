@@ -13,7 +13,7 @@ from agentkit.knowledge.reading.matching import Match, near_matches, whole_match
 from agentkit.knowledge.reading.question import Question
 from agentkit.knowledge.reading.scene import Scene
 from agentkit.knowledge.reading.vocabulary import Vocabulary
-from agentkit.knowledge.reading.weights import Features, weigh
+from agentkit.knowledge.reading.weights import Features, summed, weigh
 from agentkit.knowledge.store import terms
 from agentkit.knowledge.store.log import Array
 
@@ -116,9 +116,7 @@ def _ranked(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def _with(candidate: Candidate, more: Features) -> Candidate:
-    features = {
-        name: candidate.features.get(name, 0) + more.get(name, 0) for name in {*candidate.features, *more}
-    }
+    features = summed([candidate.features, more])
     return candidate._replace(features=features, score=weigh(features))
 
 

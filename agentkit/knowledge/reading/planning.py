@@ -192,7 +192,7 @@ def kind_positions(reading: Reading, vocabulary: Vocabulary) -> dict[int, tuple[
             )
         position = max(positions, key=lambda position: cue.kind[classes[position]], default=None)
         if position is not None and cue.kind[classes[position]] > 0:
-            found[at] = max(cue.fits, key=lambda fit: fit.kind[classes[position or 0]]), position
+            found[at] = max(cue.fits, key=lambda fit: fit.kind[classes[position]]), position
     return found
 
 

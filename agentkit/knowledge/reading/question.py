@@ -34,15 +34,17 @@ def check(text: object) -> str:
     return text.encode(errors="replace").decode()  # Half of a surrogate pair, as terminals can send.
 
 
+def ends_of(text: str, size: int) -> str:
+    """Shorten a long text to its ends, where a request stands. The mark between keeps it unexplained."""
+    return text if len(text) <= 2 * size else f"{text[:size]} * {text[-size:]}"
+
+
 class Question:
     """The words of a question as written and folded, and where the request itself starts and ends."""
 
     def __init__(self, text: str) -> None:
         self.whole = text
-        if (
-            len(text) > 2 * _READ
-        ):  # A request stands at one end of a long text. The mark keeps it unexplained.
-            text = f"{text[:_READ]} * {text[-_READ:]}"
+        text = ends_of(text, _READ)
         self.text = text = text if text.isascii() else unicodedata.normalize("NFKC", text)
         self.spans = spans(text)
         self.written = [text[start:end] for start, end in self.spans]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from agentkit.knowledge.reading.paths import MOST_HOPS, Paths, find_paths, virtu
 from agentkit.knowledge.reading.question import Question
 from agentkit.knowledge.reading.scoring import Alignment, PathScores
 from agentkit.knowledge.reading.vocabulary import Vocabulary
-from agentkit.knowledge.reading.weights import Features, weigh
+from agentkit.knowledge.reading.weights import Features, summed, weigh
 from agentkit.knowledge.search.arrays import best
 from agentkit.knowledge.store.log import Array
 from agentkit.runtime.deadline import Deadline
@@ -26,7 +27,7 @@ from agentkit.runtime.deadline import Deadline
 _READINGS = 8  # Kept from each frame.
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Reading:
     """One way to understand a question. With no hops it says that the graph does not hold the answer."""
 
@@ -42,7 +43,7 @@ class Reading:
     lesson: float = 0.0  # What teaching would add to the score.
     probability: float = 0.0
 
-    @property
+    @cached_property
     def alignment(self) -> Alignment:
         """Which cue names which hop, and where each modifier applies."""
         assert self.scores
@@ -50,7 +51,7 @@ class Reading:
 
     def features(self) -> Features:
         """Give the features whose weighted sum is the score."""
-        return _summed([self.given, self.scores.features(self.path) if self.scores else {}])
+        return summed([self.given, self.scores.features(self.path) if self.scores else {}])
 
 
 @dataclass(slots=True)
@@ -78,7 +79,7 @@ class Reader:
             names = [name for name in names if is_strong(name)] or names[:1]
             focus = frame.wording.focus
             unfit = focus is not None and all(fit.guessed for fit in frame.wording.cues[focus].fits)
-            given = _summed(
+            given = summed(
                 [
                     {
                         "nothing": 1,
@@ -128,7 +129,7 @@ class Reader:
         if not len(paths.hops):
             return []
         scores = PathScores(paths, frame, options, vocabulary)
-        given = [_summed([*others, *(candidate.features for candidate in own)]) for own in starts]
+        given = [summed([*others, *(candidate.features for candidate in own)]) for own in starts]
         totals = scores.total + np.array([weigh(features) for features in given])[paths.starts]
         return self._best(
             frame,
@@ -196,11 +197,3 @@ def rank(readings: list[Reading]) -> list[Reading]:
     for reading, odd in zip(readings, odds, strict=True):
         reading.probability = odd / total
     return readings
-
-
-def _summed(parts: Sequence[Features]) -> Features:
-    total = dict(parts[0])
-    for part in parts[1:]:
-        for name, value in part.items():
-            total[name] = total.get(name, 0) + value
-    return total

@@ -1,7 +1,7 @@
 """The reader's weights, which `benchmarks/fit_reader.py` fits, and sums of weighted features."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,15 @@ Features = dict[str, float]
 def weigh(features: Mapping[str, float]) -> float:
     """Give a score in log-odds."""
     return sum(WEIGHTS[name] * value for name, value in features.items())
+
+
+def summed(parts: Sequence[Features]) -> Features:
+    """Add up features by name."""
+    total = dict(parts[0])
+    for part in parts[1:]:
+        for name, value in part.items():
+            total[name] = total.get(name, 0) + value
+    return total
 
 
 class Scores:

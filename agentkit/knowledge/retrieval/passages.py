@@ -7,7 +7,7 @@ import numpy as np
 
 from agentkit.knowledge.graph.decoding import statements
 from agentkit.knowledge.reading import english
-from agentkit.knowledge.reading.question import Question
+from agentkit.knowledge.reading.question import Question, ends_of
 from agentkit.knowledge.reading.scene import Scene
 from agentkit.knowledge.records import Passage
 from agentkit.knowledge.search import bm25
@@ -24,11 +24,7 @@ def search_passages(scene: Scene, question: Question, vector: Array | None, k: i
     """Give the best `k`. With the question's vector, the score is half BM25, scaled to 1, and half cosine."""
     pool = max(_POOL, 2 * k)
     indexes = [(segment.words, scene.visible_passages(segment.words.terms)) for segment in scene.segments]
-    every = words(
-        question.whole
-        if len(question.whole) <= 2 * _READ
-        else f"{question.whole[:_READ]} {question.whole[-_READ:]}"
-    )
+    every = words(ends_of(question.whole, _READ))
     scores = bm25.search(indexes, [word for word in every if word not in english.FUNCTION] or every, pool)
     top = max(scores.values(), default=1.0)
     scores = {term: score / top for term, score in scores.items()}
