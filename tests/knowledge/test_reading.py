@@ -103,6 +103,7 @@ def test_what_is_not_explained_is_listed(firm, question, left_out):
         "Who should not report to Ada Byron?",
         "Who lives in Lyon and Oslo?",
         "What is a good salary?",
+        "Who has the highest salary and the earliest hire date?",
     ],
 )
 def test_orders_gaps_and_chat_are_not_confident(firm, question):

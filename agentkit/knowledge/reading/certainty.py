@@ -158,6 +158,10 @@ def _check_hops(
 
 def _check_modifiers(account: Account, reading: Reading, vocabulary: Vocabulary) -> None:
     wording = reading.frame.wording
+    # One point of a path takes one order and one sum; a second would replace the first.
+    placed = zip(reading.frame.modifiers, reading.alignment.attachments, strict=True)
+    single = [(own.kind, place.position) for own, place in placed if own.kind in ("top", "total")]
+    account.contrary += len(single) - len(set(single))
     for options, (position, hop, at) in zip(reading.options, reading.alignment.attachments, strict=True):
         modifier, named = options.modifier, int(options.naming[hop])
         if mention := modifier.mention:
