@@ -4,6 +4,7 @@ AgentKitError
 ├── InputError          a file, question, argument or setting that cannot be used
 ├── StoreError          a knowledge base that cannot be opened, read or written
 ├── ModelError          a language model or encoder that failed
+│   └── ContextError    a request that is longer than the model's window
 ├── MissingExtraError   an optional dependency that is not installed
 └── DeadlineError       time ran out; retrievals and runs catch it and return what they hold
 """
@@ -23,6 +24,14 @@ class StoreError(AgentKitError):
 
 class ModelError(AgentKitError):
     """A language model or an encoder failed."""
+
+
+class ContextError(ModelError):
+    """A request is longer than the model's window. `window` is that length in tokens, if it is known."""
+
+    def __init__(self, message: str, window: int | None = None) -> None:
+        super().__init__(message)
+        self.window = window
 
 
 class MissingExtraError(AgentKitError, ImportError):

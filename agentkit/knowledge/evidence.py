@@ -30,6 +30,7 @@ class Evidence:
         unexplained: The words of the question that the best reading does not account for.
         ambiguous: The namesakes that the question does not tell apart.
         timings: Seconds by stage.
+        question: What was asked.
     """
 
     tier: Tier = "full"
@@ -42,6 +43,7 @@ class Evidence:
     unexplained: list[str] = field(default_factory=list)
     ambiguous: list[str] = field(default_factory=list)
     timings: Timings = field(default_factory=Timings, compare=False)
+    question: str = field(default="", compare=False)
 
     def render(self, max_tokens: int = 1000, count_tokens: Callable[[str], int] | None = None) -> str:
         """Give the best of the evidence as prompt text, each line under an id that can be cited.

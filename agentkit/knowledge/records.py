@@ -108,6 +108,13 @@ class Passage(NamedTuple):
     score: float
     title: str = ""
     start: int = 0  # Where the text begins in its document, in characters.
+    headings: tuple[str, ...] = ()  # The sections that it lies in, outermost first.
+    page: int | None = None  # Counted from 1, in a document that has pages.
+
+    @property
+    def end(self) -> int:
+        """Where the text ends in its document."""
+        return self.start + len(self.text)
 
 
 class Answer(NamedTuple):

@@ -7,6 +7,7 @@ from agentkit.runtime.lazy import lazy_exports
 if TYPE_CHECKING:
     from agentkit.models.local import LocalModel as LocalModel
     from agentkit.models.openai import OpenAIModel as OpenAIModel
+    from agentkit.models.protocol import Delta as Delta
     from agentkit.models.protocol import Message as Message
     from agentkit.models.protocol import Model as Model
     from agentkit.models.protocol import Reply as Reply
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "LocalModel": "local",
     "OpenAIModel": "openai",
-    **dict.fromkeys(["Message", "Model", "Reply", "ToolCall", "ToolSpec", "Usage"], "protocol"),
+    **dict.fromkeys(["Delta", "Message", "Model", "Reply", "ToolCall", "ToolSpec", "Usage"], "protocol"),
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_exports(__name__, _HOMES)

@@ -41,14 +41,24 @@ class Message:
     text: str
     calls: Sequence[ToolCall] = ()
     call_id: str = ""
+    reasoning: Sequence[dict[str, Any]] = ()  # A provider's own blocks, which it wants back unchanged.
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Tokens read and written."""
+    """Tokens read and written. `cached_tokens` are those of the input that a prompt cache served."""
 
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0
+
+
+@dataclass(slots=True)
+class Delta:
+    """The next piece of a streamed reply's text, or of the model's reasoning."""
+
+    text: str
+    reasoning: bool = False
 
 
 @dataclass(slots=True)
@@ -59,10 +69,23 @@ class Reply:
     calls: Sequence[ToolCall] = ()
     usage: Usage = Usage()
     truncated: bool = False
+    reasoning: Sequence[dict[str, Any]] = ()
+
+    def message(self) -> Message:
+        """Give the turn as it goes back to the model."""
+        return Message("assistant", self.text, self.calls, reasoning=self.reasoning)
 
 
 class Model(Protocol):
-    """A language model. If it also has an `async def acomplete`, async runs use that instead of a thread."""
+    """A language model. Only `complete` is required. Each of these is used if the model has it:
+
+    - `acomplete`: the same, as a coroutine, so that async runs need no thread.
+    - `stream` and `astream`: the same arguments, giving `Delta`s and last the `Reply`.
+    - A keyword `output` on all four: a JSON Schema that the reply's text must fit. It is passed only when
+      there is one, and only if the model's `structured` is true.
+    - `window`: the most tokens that a request may hold, or None if that is not known.
+    - `count_tokens(text)`.
+    """
 
     def complete(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], *, deadline: float | None

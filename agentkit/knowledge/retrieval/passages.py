@@ -49,9 +49,12 @@ def _records(scene: Scene, ranked: Sequence[tuple[int, float]], k: int) -> list[
         holders.setdefault(term, {}).setdefault((document, source), properties)
     passages = []
     for term, score in ranked:
-        title, _, text = texts[term][1].partition("\n")
+        place, _, text = texts[term][1].partition("\n")
+        title, *headings = place.split("\t")
         for (document, source), properties in holders[term].items():
+            where = json.loads(properties)
+            start, page = where["start"], where.get("page")
             passages.append(
-                Passage(texts[document][1], text, source, score, title, json.loads(properties)["start"])
+                Passage(texts[document][1], text, source, score, title, start, (*headings,), page)
             )
     return passages

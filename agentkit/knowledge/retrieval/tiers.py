@@ -92,7 +92,7 @@ class Retriever:
         if not held.facts and not held.passages:
             with timings.stage("schema"):
                 held.summary = summarise(scene, question)
-        held.timings = timings
+        held.timings, held.question = timings, text
         return held
 
     def _search(
@@ -143,7 +143,7 @@ class Retriever:
 
     def _embed(self, texts: Sequence[str]) -> Array:
         assert self.encoder
-        return embed(self.encoder, texts)
+        return embed(self.encoder, texts, query=True)
 
     def _embed_words(self, words: Sequence[str]) -> Array:
         with self._lock:

@@ -31,7 +31,7 @@ class Encoder(Protocol):
         """Give one vector for each text."""
 
 
-def embed(encoder: Encoder, texts: Sequence[str]) -> Array:
+def embed(encoder: Encoder, texts: Sequence[str], query: bool = False) -> Array:
     """Encode texts, check the result and scale it to unit length."""
     try:
         vectors = np.asarray(encoder.encode(list(texts)), np.float32)

@@ -11,7 +11,7 @@ TYPE = "type"
 RELATION = "relation"  # With an id, such as an IRI, it is "relation^ID".
 DESCRIPTION = "description"
 DOCUMENT = "document"
-PASSAGE = "passage"  # The text is the title, a line break, and the passage.
+PASSAGE = "passage"  # The text is the title and headings, parted by tabs, a line break, and the passage.
 BUILTIN = "builtin"
 
 EMBEDDED = (NAME, PASSAGE)

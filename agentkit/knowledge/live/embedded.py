@@ -1,0 +1,41 @@
+"""A segment's vectors, by term."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from agentkit.knowledge.search.arrays import locate
+from agentkit.knowledge.search.vectors import VectorIndex
+from agentkit.knowledge.store.log import Array, Rows
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """A vector index, and the term that each of its rows stands for."""
+
+    terms: Array
+    index: VectorIndex
+
+    @classmethod
+    def build(cls, rows: Rows, wanted: Array) -> Self:
+        """Index those of the wanted terms that have a vector."""
+        found, at = locate(rows.vector_ids, wanted)
+        return cls(wanted[found], VectorIndex.build(rows.vectors[at]))
+
+    def of(self, terms: Array) -> tuple[Array, Array]:
+        """Give those of some terms that are here, and their vectors."""
+        found, at = locate(self.terms, terms)
+        return terms[found], self.index.vectors[at].astype(np.float32)
+
+    def scores(self, query: Array, terms: Array) -> dict[int, float]:
+        """Give the cosine of a query to each of some terms that is here."""
+        found, vectors = self.of(terms)
+        return dict(zip(found.tolist(), (vectors @ query).tolist(), strict=True)) if len(found) else {}
+
+    def search(self, query: Array, k: int, allowed: Array | None) -> dict[int, float]:
+        """Give the nearest terms, with their cosines."""
+        if not len(self.terms):
+            return {}
+        scores, rows = self.index.search(query, k, allowed)
+        return dict(zip(self.terms[rows[0]].tolist(), scores[0].tolist(), strict=True))
