@@ -139,6 +139,12 @@ class KnowledgeBase:
             lessons = teaching.store(write.connection, given, replace)
             return teaching.learn(write.connection, lessons, retriever, retriever.scene(write.before, None))
 
+    def extract(self, model: Any, sources: Sources = None, **options: Any) -> Any:
+        """Have a language model state the facts in passages. Each is checked against its passage."""
+        from agentkit.knowledge import extraction
+
+        return extraction.extract(self._replica, self._embedding, model, _scope(sources), **options)
+
     def lessons(self) -> "list[Example]":
         """Give the stored lessons. To forget some, teach the rest with `replace=True`."""
         from agentkit.knowledge.learning import teaching

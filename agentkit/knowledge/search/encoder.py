@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -47,6 +47,8 @@ def embed(encoder: Encoder, texts: Sequence[str], query: bool = False) -> Array:
 class OnnxEncoder:
     """A mean-pooled int8 model from the Hugging Face hub or a folder, loaded on first use."""
 
+    window = _WINDOW
+
     def __init__(self, name: str) -> None:
         self.name = name
         self._lock = threading.Lock()
@@ -60,6 +62,19 @@ class OnnxEncoder:
             return np.array([self._encode(text) for text in texts])
         with ThreadPoolExecutor(os.cpu_count()) as threads:
             return np.array(list(threads.map(self._encode, texts)))
+
+    def count_tokens(self, text: str) -> int:
+        """Give the length of a text as `window` counts it, the model's own marks included."""
+        return len(self._counter.encode(text))
+
+    @cached_property
+    def _counter(self) -> Any:
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_file(self._file(_FILES[1]))
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        return tokenizer
 
     def _encode(self, text: str) -> Array:
         assert self._parts
