@@ -21,6 +21,7 @@ from agentkit.knowledge.live.replica import Replica, Write
 from agentkit.knowledge.records import Document, Entity, Fact, Relation
 from agentkit.knowledge.report import Report
 from agentkit.knowledge.store import database
+from agentkit.knowledge.store.splitting import Splitter
 from agentkit.knowledge.store.statements import statements
 from agentkit.knowledge.store.writer import Origin
 from agentkit.knowledge.values import is_unicode
@@ -191,8 +192,9 @@ class Ingest:
     def _store(self, write: Write, origin: Origin, given: Input, read: formats.Reader) -> None:
         given.namespace = partial(_namespace, write, given)
         lapses = time.time() + self._expires if self._expires else 0
+        splitter = Splitter(self._embedding.encoder(write.before.encoder))
         try:
-            facts, documents = write.insert(origin, statements(read(given)), lapses)
+            facts, documents = write.insert(origin, statements(read(given), splitter), lapses)
         except UnicodeEncodeError as error:
             raise given.error(f"{error.object!r:.80} is not valid Unicode text. Nothing was added.") from None
         except InputError as error:

@@ -1,26 +1,24 @@
 """Turning triples, entities and documents into rows of terms."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from agentkit.errors import InputError
 from agentkit.knowledge import values
 from agentkit.knowledge.records import Document, Entity, Relation
 from agentkit.knowledge.store import terms
+from agentkit.knowledge.store.splitting import Splitter
 from agentkit.knowledge.store.terms import Term
 
 Statement = tuple[Term, Term, Term, str]
-"""Subject, relation, object and properties."""
+"""Subject, relation, object and properties. A document that `HOLDS` itself replaces its namesake."""
 
 MAX_VALUE = 1_000_000  # Characters in one name or value; longer text is a Document.
-_PASSAGE = 900  # Characters: about 200 English tokens, inside the default encoder's window of 256.
-_BREAKS = [re.compile(mark) for mark in (r"\n\s*\n", r"[.!?]\s|[。！？]", r"\s")]
+MAX_DOCUMENT = 50_000_000  # Characters: some 15,000 pages, which take a quarter of an hour to embed.
 
-FIRST_PASSAGE = '{"start":0}'
 NAMED, ALIASED, TYPED, HOLDS = ((terms.BUILTIN, text) for text in ("name", "alias", "type", "passage"))
 
 
-def statements(items: Iterable[object]) -> Iterator[Statement]:
+def statements(items: Iterable[object], splitter: Splitter) -> Iterator[Statement]:
     """Give what each item states."""
     for number, item in enumerate(items, 1):
         if type(item) is tuple and len(item) == 3:
@@ -35,7 +33,7 @@ def statements(items: Iterable[object]) -> Iterator[Statement]:
                 yield (values.NAME, subject), (terms.RELATION, relation), (values.NAME, target), ""
                 continue
         try:
-            yield from _stated_by(item)
+            yield from _stated_by(item, splitter)
         except InputError as error:
             raise InputError(f"Item {number}: {error}") from None
 
@@ -58,9 +56,9 @@ def fact_terms(item: object) -> Statement:
     return _term(subject), (kind, str(relation)), _term(target), values.encode_properties(properties)
 
 
-def _stated_by(item: object) -> Iterator[Statement]:
+def _stated_by(item: object, splitter: Splitter) -> Iterator[Statement]:
     if isinstance(item, Document):
-        yield from _passages(item)
+        yield from _passages(item, splitter)
     elif isinstance(item, Entity):
         yield from _labels(item)
     elif isinstance(item, Relation):
@@ -94,28 +92,20 @@ def _labels(entity: Entity) -> Iterator[Statement]:
         yield node, ALIASED, (terms.ALIAS, _term(str(alias))[1]), ""
 
 
-def _passages(document: Document) -> Iterator[Statement]:
+def _passages(document: Document, splitter: Splitter) -> Iterator[Statement]:
     if not (isinstance(document.id, str | int) and str(document.id).strip()):
         raise InputError(f"a document needs an id, not {document.id!r:.80}.")
     if not (isinstance(document.text, str) and document.text.strip()):
         raise InputError(f"document {document.id!r} has no text.")
-    title = " ".join(str(document.title or "").split())[:_PASSAGE]
-    for start, passage in _split(document.text):
-        text = f"{title}\n{passage}"
-        yield (terms.DOCUMENT, str(document.id)), HOLDS, (terms.PASSAGE, text), f'{{"start":{start}}}'
-
-
-def _split(text: str) -> Iterator[tuple[int, str]]:
-    """Cut text at the last paragraph, else sentence, else word that ends inside each window."""
-    start = 0
-    while start < len(text):
-        end = start + _PASSAGE
-        if end < len(text):
-            ends = (
-                found.end()
-                for mark in _BREAKS
-                for found in [*mark.finditer(text, start + _PASSAGE // 3, end)][-1:]
-            )
-            end = next(ends, end)
-        yield start, text[start:end]
-        start = end
+    if (length := len(document.text)) > MAX_DOCUMENT:
+        raise InputError(
+            f"document {document.id!r} has {length:,} characters; the limit is {MAX_DOCUMENT:,}. Split it."
+        )
+    title = str(document.title or "")
+    if not (values.is_unicode(document.text) and values.is_unicode(title)):
+        raise InputError(f"document {document.id!r} is not valid Unicode text.")
+    holder = terms.DOCUMENT, str(document.id)
+    yield holder, HOLDS, holder, ""
+    for place, text, start, page in splitter.split(document.text, title):
+        where = f'{{"start":{start},"page":{page}}}' if page else f'{{"start":{start}}}'
+        yield holder, HOLDS, (terms.PASSAGE, f"{place}\n{text}"), where

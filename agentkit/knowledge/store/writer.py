@@ -11,7 +11,7 @@ from agentkit.errors import InputError
 from agentkit.knowledge.store import terms
 from agentkit.knowledge.store.database import Connection
 from agentkit.knowledge.store.log import Array
-from agentkit.knowledge.store.statements import FIRST_PASSAGE, HOLDS, Statement
+from agentkit.knowledge.store.statements import HOLDS, Statement
 from agentkit.knowledge.store.terms import Term
 from agentkit.runtime.progress import progress
 
@@ -90,10 +90,11 @@ class Writer:
                 facts += self._insert_facts(stated, expires)
                 self._insert_labels(sorted(set(labels)))
                 for row in passages:
-                    if row[4] == FIRST_PASSAGE:
+                    if row[1] == row[3]:
                         documents += 1
                         self._remove_document(origin, row[1])
-                    self.connection.execute(_INSERT, row)
+                    else:
+                        self.connection.execute(_INSERT, row)
                 advance(len(chunk))
         return facts, documents
 

@@ -1,0 +1,96 @@
+"""The structure of a text: its headings, paragraphs, table rows, code blocks and pages."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+_LINE = re.compile(r"[^\n\f]*[\n\f]|[^\n\f]+")
+_FRONT_MATTER = re.compile(r"---[ \t\r]*\n[\w-]+:[^\f]{0,5000}?\n(?:---|\.\.\.)[ \t\r]*\n")
+_HASHES = re.compile(r"(#{1,6})[ \t]+(?!\|)(.+)")
+_RULE = re.compile(r"""([-=~^"'`#*+:._])\1++""")
+_FENCE = re.compile(r"`{3,}+(?=[^`]*$)|~{3,}+")
+_ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s")
+_NAMED_CELLS = re.compile(r"[^:;]{1,80}: .*?; [^:;]{1,80}: ")  # How the HTML reader writes a row.
+_LONGEST_HEADING = 300  # Characters. A longer line is a paragraph with the wrong style.
+
+Kind = Literal["heading", "prose", "row", "code"]
+
+
+class Block(NamedTuple):
+    """A stretch of text that runs to the start of the next block."""
+
+    start: int
+    kind: Kind
+    spaced: bool  # Whether a blank line comes before it.
+    headings: tuple[str, ...]
+    page: int
+
+
+def outline(text: str) -> Iterator[Block]:
+    """Give the blocks of Markdown, reStructuredText or plain text. The first starts at 0."""
+    lines = [*_LINE.findall(text), "", ""]
+    front = _FRONT_MATTER.match(text)
+    skip = front[0].count("\n") - 1 if front else 0
+    sections: dict[int, str] = {}
+    styles: list[str] = []
+    headings: tuple[str, ...] = ()
+    last: Kind | None = None
+    fence, at, page, spaced, turned = "", 0, 1, True, True
+    for number, line in enumerate(lines):
+        kind: Kind | None = None
+        if not (bare := line.strip()):
+            pass
+        elif front and not number:
+            kind = "code"
+        elif number <= skip and number:
+            pass
+        elif fence:
+            kind = "code" if turned else None
+            fence = "" if bare.startswith(fence) and not bare.strip(fence[0]) else fence
+        elif heading := _hashed(lines, number) or (
+            (spaced or last == "heading") and _underlined(lines, number, styles)
+        ):
+            level, name, length = heading
+            sections = {outer: sections[outer] for outer in sections if outer < level} | {level: name}
+            kind, headings, skip = "heading", tuple(sections.values()), number + length - 1
+        elif (opening := _FENCE.match(bare)) and (bare[0] == "`" or lines[number + 1].strip()):
+            kind, fence = "code", opening[0]
+        elif "|" in bare or "\t" in bare or _NAMED_CELLS.match(bare):
+            kind = "row"
+        elif spaced or last != "prose" or _ITEM.match(bare):
+            kind = "prose"
+        if kind:
+            yield Block(at if last else 0, kind, spaced, headings, page)
+            last, turned = kind, False
+        at += len(line)
+        spaced = not bare
+        if line.endswith("\f"):
+            page, spaced, turned = page + 1, True, True
+
+
+def _hashed(lines: list[str], number: int) -> tuple[int, str, int] | None:
+    """Give the level, name and number of lines of a heading such as `## Name`."""
+    line = lines[number]
+    if line[0] != "#" or len(line) > _LONGEST_HEADING or not (found := _HASHES.match(line.rstrip())):
+        return None
+    if line[1] != "#" and any(lines[near][:2] in ("# ", "#\n") for near in (number - 1, number + 1)):
+        return None  # Several such lines together are a comment.
+    name = " ".join(found[2].split())
+    return len(found[1]), name.rstrip("#").rstrip() if name.rstrip("#").endswith(" ") else name, 1
+
+
+def _underlined(lines: list[str], number: int, styles: list[str]) -> tuple[int, str, int] | None:
+    """Do the same for an underlined heading. Each new style of line is a level below the last."""
+    first = lines[number].rstrip()
+    over = bool(_RULE.fullmatch(first)) and first[0] != "`"
+    name, rule = lines[number + over].strip(), lines[number + over + 1].rstrip()
+    if not _RULE.fullmatch(rule) or len(name) > _LONGEST_HEADING or not any(map(str.isalnum, name)):
+        return None
+    if (rule != first) if over else (first[0].isspace() or _FENCE.match(name)):
+        return None
+    markdown = not over and rule[0] in "=-" and len(rule) > 2
+    if not markdown and (len(rule) < len(name) or rule in ("```", "~~~")):
+        return None
+    if (style := rule[0] * (1 + over)) not in styles:
+        styles += ["=", "-"] if style == "-" and not styles else [style]  # In Markdown, dashes are level 2.
+    return styles.index(style) + 1, " ".join(name.split()), 2 + over
