@@ -1,27 +1,8 @@
-"""Facts and documents in Chinese, with a multilingual encoder. Needs the `local` extra."""
-
-import torch
-from transformers import AutoModel, AutoTokenizer
+"""Facts and documents in Chinese, with a multilingual encoder. Needs the `train` extra."""
 
 from agentkit import Document, KnowledgeBase
 
-
-class Multilingual:
-    """Any object with a `name` and `encode` can be the encoder."""
-
-    name = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-
-    def __init__(self):
-        self.tokenizer = AutoTokenizer.from_pretrained(self.name)
-        self.model = AutoModel.from_pretrained(self.name)
-
-    @torch.inference_mode()
-    def encode(self, texts):
-        batch = self.tokenizer(texts, padding=True, truncation=True, max_length=256, return_tensors="pt")
-        return (self.model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(dim=1).numpy()
-
-
-kb = KnowledgeBase(encoder=Multilingual())
+kb = KnowledgeBase(encoder="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
 kb.add(
     [
         ("霸王别姬", "导演", "陈凯歌"),

@@ -28,6 +28,10 @@ def add(
         ),
     ] = None,
     embed: Annotated[bool, typer.Option(help="Whether to embed names and passages.")] = True,
+    encoder: Annotated[
+        str | None,
+        typer.Option(help="A model id, a folder or openai:NAME. Default: the one it was made with."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Add files and folders, making the knowledge base if it is new."""
@@ -35,7 +39,7 @@ def add(
 
     for path in paths:
         existing(path)  # Before a knowledge base is made for nothing.
-    with agentkit.KnowledgeBase(location, ... if embed else None) as knowledge:
+    with agentkit.KnowledgeBase(location, (encoder or ...) if embed else None) as knowledge:
         for path in paths:
             report = knowledge.add(path, source, expires=expires, table=table)
             show_json(asdict(report)) if as_json else show(report)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from agentkit.errors import DeadlineError, InputError
 from agentkit.knowledge import removal
-from agentkit.knowledge.embedding import Choice, Embedding
+from agentkit.knowledge.embedding import Choice, Embedding, Named
 from agentkit.knowledge.evidence import Evidence, Tier
 from agentkit.knowledge.formats import dgl_graph, export
 from agentkit.knowledge.graph.decoding import all_entities, all_facts
@@ -23,7 +23,6 @@ from agentkit.knowledge.reading import question as questions
 from agentkit.knowledge.records import Entity, Fact
 from agentkit.knowledge.report import Report
 from agentkit.knowledge.retrieval.tiers import POOL, Retriever
-from agentkit.knowledge.search.encoder import Encoder
 from agentkit.knowledge.store.writer import Writer
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.timers import Timings
@@ -45,8 +44,8 @@ class KnowledgeBase:
 
     Args:
         location: A folder, made if its parent exists. Without one, the knowledge is kept in memory.
-        encoder: A model id or folder, an `Encoder`, or None to turn embedding off. By default, the one
-            that the knowledge base was made with.
+        encoder: A model id or folder, "openai:NAME", a function, an `Encoder`, or None to turn embedding
+            off. By default, the one that the knowledge base was made with.
         create: Whether to make the knowledge base if it is not there.
     """
 
@@ -206,7 +205,7 @@ class KnowledgeBase:
         """Give a `DGLGraph` with an edge for each fact, which `add` can read back. Needs the `dgl` extra."""
         return dgl_graph.build(*self._stated(sources))
 
-    def reindex(self, encoder: Encoder | str | None) -> None:
+    def reindex(self, encoder: Named) -> None:
         """Embed everything again with another encoder. Queries go on with the old one until it is done."""
         with self._replica.write() as write:
             self._embedding.replace(write, encoder)

@@ -1,21 +1,28 @@
 """Keeping a knowledge base's vectors and its encoder in step."""
 
+import os
+from collections.abc import Sequence
 from functools import partial
 from types import EllipsisType
 from typing import Any
 
 import numpy as np
 
-from agentkit.errors import InputError, StoreError
+from agentkit.errors import StoreError
 from agentkit.knowledge.live.replica import Write
-from agentkit.knowledge.search.encoder import DEFAULT, Encoder, OnnxEncoder, embed, onnx_encoder
+from agentkit.knowledge.search.encoder import DEFAULT, BuiltIn, Encoder, embed, onnx_encoder
+from agentkit.knowledge.search.encoder_names import describe, kind_of, resolve, restore
+from agentkit.knowledge.search.encoders import Function
 from agentkit.knowledge.store.database import get_meta, set_meta
+from agentkit.knowledge.store.log import Array
 
-Choice = Encoder | str | EllipsisType | None
+Named = Encoder | Function | str | os.PathLike[str] | None
+Choice = Named | EllipsisType
 Stamp = dict[str, Any] | None
-"""What the store records of its encoder: `name`, `onnx` and `probe`. None until something is added."""
+"""What the store records of its encoder: its description and a `probe`. None until something is added."""
 
 _PROBE = "Which encoder is this?"
+_LOCAL = ("onnx", "sentence-transformers")
 _SAME = 0.99  # Int8 results differ a little between processors.
 
 
@@ -23,15 +30,21 @@ class Embedding:
     """The user's choice of encoder, checked against each snapshot: `reindex` changes the stored one."""
 
     def __init__(self, choice: Choice) -> None:
-        self._choice = _resolve(choice)
-        self._checked: list[tuple[Stamp, Encoder | None]] = []
+        # A name is looked up beside the stamp, which spares a visit to the hub.
+        self._choice = (
+            choice if choice is None or choice is ... or isinstance(choice, str) else resolve(choice)
+        )
+        self._checked: list[tuple[Stamp, BuiltIn | None]] = []
 
-    def encoder(self, stamp: Stamp) -> Encoder | None:
+    def encoder(self, stamp: Stamp) -> BuiltIn | None:
         """Give the encoder that fits vectors with this stamp."""
         for known, encoder in reversed(self._checked):
             if known is stamp or known == stamp:
                 return encoder
-        encoder = _stored(stamp) if self._choice is ... else self._choice
+        if self._choice is ...:
+            encoder = onnx_encoder(DEFAULT) if stamp is None else restore(stamp) if stamp["name"] else None
+        else:
+            encoder = None if self._choice is None else resolve(self._choice, stamp)
         if encoder and stamp and stamp["name"]:
             _check(encoder, stamp)
         self._checked.append((stamp, encoder))
@@ -45,62 +58,56 @@ class Embedding:
             set_meta(connection, "encoder", stamp := _stamp(encoder))
             self._checked.append((stamp, encoder))
         if encoder:
-            write.embed(partial(embed, encoder), known if skipped is None else skipped)
+            write.embed(partial(_embed, encoder, stamp), known if skipped is None else skipped)
             if skipped is not None:
                 set_meta(connection, "unembedded", None)
                 write.rebuild = True
         elif skipped is None:
             set_meta(connection, "unembedded", known)
 
-    def replace(self, write: Write, choice: Encoder | str | None) -> None:
+    def replace(self, write: Write, choice: Named) -> None:
         """Embed everything with another encoder. Requests on older snapshots keep theirs."""
-        encoder = _resolve(choice)
-        assert encoder is not ...
+        encoder = None if choice is None else resolve(choice)
         stamp = _stamp(encoder)
         write.connection.execute("DELETE FROM vectors")
         set_meta(write.connection, "encoder", stamp)
         set_meta(write.connection, "unembedded", None if encoder else 0)
         if encoder:
-            write.embed(partial(embed, encoder), 0)
+            write.embed(partial(_embed, encoder, stamp), 0)
         write.rebuild = True
         self._checked.append((stamp, encoder))
 
 
-def _resolve(choice: Choice) -> Encoder | EllipsisType | None:
-    encoder = onnx_encoder(choice) if isinstance(choice, str) else choice
-    if not (encoder is None or encoder is ... or isinstance(encoder, Encoder)):
-        raise InputError(
-            f"encoder must be a model id, a folder, None, or have `name` and `encode`; got {choice!r:.80}."
-        )
-    return encoder
-
-
-def _stored(stamp: Stamp) -> Encoder | None:
-    if stamp is None:
-        return onnx_encoder(DEFAULT)
-    if stamp["name"] and not stamp["onnx"]:
-        raise StoreError(
-            f"The knowledge base was embedded by the encoder {stamp['name']!r}. Pass it as encoder=, "
-            "or pass encoder=None to work without one."
-        )
-    return onnx_encoder(stamp["name"]) if stamp["name"] else None
-
-
-def _stamp(encoder: Encoder | None) -> Stamp:
+def _stamp(encoder: BuiltIn | None) -> Stamp:
     if encoder is None:
         return {"name": None}
-    probe = np.round(embed(encoder, [_PROBE])[0].astype(float), 4).tolist()
-    return {"name": encoder.name, "onnx": isinstance(encoder, OnnxEncoder), "probe": probe}
+    return describe(encoder) | {"probe": np.round(embed(encoder, [_PROBE])[0].astype(float), 4).tolist()}
 
 
-def _check(encoder: Encoder, stamp: dict[str, Any]) -> None:
+def _check(encoder: BuiltIn, stamp: dict[str, Any]) -> None:
     """Refuse an encoder other than the one that made the stored vectors. A copy of it elsewhere is fine."""
-    if isinstance(encoder, OnnxEncoder) and encoder.name == stamp["name"]:
-        return
+    given, prefix = describe(encoder), stamp.get("prefixes", ["", ""])[1]
+    if given["name"] == stamp["name"] and given["kind"] and given["prefixes"][1] != prefix:
+        raise StoreError(
+            f"The knowledge base was embedded with the passage prefix {prefix!r}, not "
+            f"{given['prefixes'][1]!r}. Open it with the first, then call reindex()."
+        )
+    if given["kind"] in _LOCAL and (given["kind"], given["name"]) == (kind_of(stamp), stamp["name"]):
+        return  # So that opening loads no model.
     (probe,) = embed(encoder, [_PROBE])
     if len(probe) != len(stamp["probe"]) or probe @ stamp["probe"] < _SAME:
-        raise StoreError(
-            f"The knowledge base was embedded by {stamp['name']!r} ({len(stamp['probe'])} dimensions), and "
-            f"{encoder.name!r} ({len(probe)}) gives other vectors. "
-            "Open it with the first, then call reindex()."
-        )
+        raise _mismatch(encoder, len(probe), stamp)
+
+
+def _embed(encoder: BuiltIn, stamp: Stamp, texts: Sequence[str]) -> Array:
+    vectors = embed(encoder, texts)
+    if stamp and vectors.shape[1] != len(stamp["probe"]):  # A folder may hold another model by now.
+        raise _mismatch(encoder, vectors.shape[1], stamp)
+    return vectors
+
+
+def _mismatch(encoder: BuiltIn, dimension: int, stamp: dict[str, Any]) -> StoreError:
+    return StoreError(
+        f"The knowledge base was embedded by {stamp['name']!r} ({len(stamp['probe'])} dimensions), and "
+        f"{encoder.name!r} ({dimension}) gives other vectors. Open it with the first, then call reindex()."
+    )
