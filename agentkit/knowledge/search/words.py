@@ -12,6 +12,7 @@ _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
 _UNSPACED_WORD = re.compile(f"[{_UNSPACED}]")
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
+_SPLIT, _ASCII_SPLIT = (re.compile(f"({word.pattern})") for word in (_WORD, _ASCII_WORD))
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -21,6 +22,11 @@ _local = threading.local()
 def spans(text: str) -> list[tuple[int, int]]:
     """Give where each word of a text in Unicode's form NFKC starts and ends."""
     return [found.span() for found in (_ASCII_WORD if text.isascii() else _WORD).finditer(text)]
+
+
+def with_gaps(text: str) -> list[str]:
+    """Give a text's words as written, each between what stands before and after it."""
+    return _ASCII_SPLIT.split(text) if text.isascii() else _SPLIT.split(unicodedata.normalize("NFKC", text))
 
 
 def is_unspaced(word: str) -> bool:
