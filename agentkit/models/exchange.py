@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from numbers import Real
 from typing import Any, Generic, Protocol, TypeVar
 
 import httpx2
@@ -62,7 +61,7 @@ class Target:
             raise InputError("The API key holds a line break or a character outside ASCII. Copy it again.")
         if not (isinstance(retries, int) and retries >= 0):
             raise InputError(f"retries must be a whole number, 0 or more, not {retries!r}.")
-        if not (isinstance(timeout, Real) and 0 < timeout < 1e9):
+        if not (isinstance(timeout, int | float) and 0 < timeout < 1e9):
             raise InputError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
         self.name, self.retries, self.timeout = name, retries, timeout
         self.url = _DiscreetURL(url.copy_with(path=f"{url.path.rstrip('/')}/{path}"))
