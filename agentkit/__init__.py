@@ -6,6 +6,7 @@ from agentkit.runtime.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from agentkit.agent import Agent as Agent
+    from agentkit.agent import Delta as Delta
     from agentkit.agent import Result as Result
     from agentkit.errors import AgentKitError as AgentKitError
     from agentkit.knowledge.base import KnowledgeBase as KnowledgeBase
@@ -24,6 +25,7 @@ _HOMES = {
     "Agent": "agent",
     "AgentKitError": "errors",
     "Answer": "knowledge.records",
+    "Delta": "agent",
     "Document": "knowledge.records",
     "Entity": "knowledge.records",
     "Evidence": "knowledge.evidence",

@@ -12,12 +12,17 @@ from agentkit.tools.observation import Observation
 
 @dataclass(slots=True)
 class Step:
-    """A retrieval, a model request or a tool call. Its `result` is None if the deadline cut it."""
+    """A retrieval, a model request or a tool call. Its `result` is None if the deadline cut it.
+
+    A model step's `request` is what was sent, and its `route` says how that was made to fit: "whole", or
+    any of "folded", "summarised", "excerpted", "omitted" and "retried", joined by "+".
+    """
 
     kind: Literal["retrieve", "model", "tool"]
     request: Retrieve | AskModel | ToolCall
     result: Evidence | Reply | Observation | None = None
     seconds: float = 0.0
+    route: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         """Give the step as JSON data."""
@@ -27,6 +32,7 @@ class Step:
             "request": _plain(self.request),
             "result": result.to_dict() if isinstance(result, Evidence) else result and _plain(result),
             "seconds": self.seconds,
+            "route": self.route,
         }
 
 

@@ -18,12 +18,16 @@ class ScriptedModel:
 
     def __init__(self, script: Iterable[str | ToolCall | Sequence[ToolCall] | Reply]) -> None:
         self._replies = [_reply(entry, turn) for turn, entry in enumerate(script)]
+        self._after = {id(r.calls): turn + 1 for turn, r in reversed([*enumerate(self._replies)])}
 
     def complete(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec] = (), *, deadline: float | None = None
     ) -> Reply:
         """Give the reply that follows those in `messages`."""
         turn = sum(message.role == "assistant" for message in messages)
+        last = next((message.calls for message in reversed(messages) if message.calls), None)
+        # Turns that were summarised are no longer there to count.
+        turn = max(turn, self._after.get(id(last), 0))
         if turn >= len(self._replies):
             raise ModelError(f"The script has no reply number {turn + 1}. End it with an answer's text.")
         return self._replies[turn]

@@ -1,17 +1,19 @@
 """Commands that answer questions."""
 
-from typing import Annotated
+import sys
+from collections.abc import Iterable
+from typing import Annotated, cast
 
 import typer
 
 import agentkit
-from agentkit.cli.options import Json, Location, Sources, opened, show, show_json
+from agentkit.cli.options import _CONTROL, Json, Location, Sources, opened, show, show_json
 
 
 def ask(
     location: Location,
     question: str,
-    model: Annotated[str | None, typer.Option(help="local, local:HF_ID, openai:NAME or ollama:NAME.")] = None,
+    model: Annotated[str | None, typer.Option(help="Such as local, openai:NAME or anthropic:NAME.")] = None,
     deadline: Annotated[float | None, typer.Option(help="Seconds in which to answer.")] = None,
     sources: Sources = None,
     timings: Annotated[bool, typer.Option("--timings", help="Print the time of each stage.")] = False,
@@ -19,11 +21,28 @@ def ask(
 ) -> None:
     """Answer a question. A model is called only if the graph does not settle it."""
     with opened(location, sources, embedding=True) as knowledge:
-        result = agentkit.Agent(model, knowledge).run(question, deadline=deadline, sources=sources)
+        agent = agentkit.Agent(model, knowledge)
+        live = sys.stdout.isatty() and not as_json
+        result, said = _follow(agent.stream(question, deadline=deadline, sources=sources, deltas=live))
     if as_json:
         return show_json(result.to_dict())
-    show(result.answer)
+    if result.answer != said:
+        show(result.answer)
     if result.evidence and (evidence := result.evidence.render(max_tokens=300)):
         show(f"\nEvidence ({result.evidence.tier} tier):\n{evidence}")
     if timings:
         show(f"\n{result.timings}")
+
+
+def _follow(items: Iterable[object]) -> "tuple[agentkit.Result, str]":
+    """Print a model's words as they come. Give the result, and the last reply that was printed."""
+    said = line = ""
+    for item in items:
+        if not isinstance(item, agentkit.Delta):
+            if line:
+                print()
+                said, line = line.strip(), ""
+        elif not item.reasoning:
+            print(_CONTROL.sub("\ufffd", item.text), end="", flush=True)
+            line += item.text
+    return cast("agentkit.Result", item), said

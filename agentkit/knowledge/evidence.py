@@ -1,6 +1,6 @@
 """What a retrieval returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import networkx
 
 Tier = Literal["full", "subgraph", "schema"]
+EVERYTHING = "*"  # A question with no words, whose summary is an outline of the whole schema.
 
 
 @dataclass(slots=True, repr=False)
@@ -45,13 +46,22 @@ class Evidence:
     timings: Timings = field(default_factory=Timings, compare=False)
     question: str = field(default="", compare=False)
 
-    def render(self, max_tokens: int = 1000, count_tokens: Callable[[str], int] | None = None) -> str:
+    def render(
+        self,
+        max_tokens: int = 1000,
+        count_tokens: Callable[[str], int] | None = None,
+        *,
+        exact: Collection[str] = (),
+    ) -> str:
         """Give the best of the evidence as prompt text, each line under an id that can be cited.
 
-        Tokens are estimated on the high side, unless a model's own `count_tokens` is given.
+        Tokens are estimated on the high side, unless a model's own `count_tokens` is given. Passages that
+        do not fit keep the sentences that bear on the question, but those from `exact` sources are given
+        whole or not at all.
         """
         count = count_tokens or rendering.estimate_tokens
-        return rendering.render(self.facts, self.passages, self.summary, self.truncated, max_tokens, count)
+        held = self.question, self.facts, self.passages, self.summary, self.truncated
+        return rendering.render(*held, max_tokens, count, [exact] if isinstance(exact, str) else exact)
 
     def citations(self) -> dict[str, list[Fact] | Passage]:
         """Map each id in the rendered text to what it stands for. Ids do not depend on the budget."""
@@ -74,12 +84,13 @@ class Evidence:
             ],
             "confident": self.confident,
             "facts": list(map(fact_to_json, self.facts)),
-            "passages": [passage._asdict() for passage in self.passages],
+            "passages": [p._asdict() | {"headings": list(p.headings)} for p in self.passages],
             "summary": self.summary,
             "truncated": self.truncated,
             "unexplained": self.unexplained,
             "ambiguous": to_json(self.ambiguous),
             "timings": dict(self.timings),
+            "question": self.question,
         }
 
     @classmethod
@@ -93,7 +104,7 @@ class Evidence:
                 for a in data["answers"]
             ],
             "facts": list(map(fact_from_json, data["facts"])),
-            "passages": [Passage(**passage) for passage in data["passages"]],
+            "passages": [Passage(**p | {"headings": tuple(p.get("headings", ()))}) for p in data["passages"]],
             "ambiguous": from_json(data["ambiguous"]),
             "timings": Timings(data["timings"]),
         }

@@ -4,17 +4,21 @@
     [2] Thief; Collateral directed_by: Michael Mann
     [p1] Refunds: Tickets are refunded up to an hour before the showing.
 
-Facts that share a subject and relation, or a relation and object, share a line. Whatever does not fit
-is cut from the end of the ranking, so ids are the same under every budget.
+Facts that share a subject and relation, or a relation and object, share a line. Facts that do not fit are
+cut from the end of the ranking, and passages keep their best sentences. Ids are the same under every budget.
 """
 
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from agentkit.errors import InputError
 from agentkit.knowledge.records import Entity, Fact, Passage
+
+if TYPE_CHECKING:
+    from agentkit.knowledge.excerpts import Section
 
 MORE = "(more not shown)"
 
@@ -29,33 +33,45 @@ def estimate_tokens(text: str) -> int:
 
 
 def render(
+    question: str,
     facts: Sequence[Fact],
     passages: Sequence[Passage],
     summary: str,
     truncated: bool,
     max_tokens: int,
     count: Callable[[str], int],
+    exact: Collection[str],
 ) -> str:
     """Give as much as fits. Facts and passages each get half of the budget, and what the other leaves."""
     if not isinstance(max_tokens, int) or max_tokens < 0:
         raise InputError(f"max_tokens must be a whole number, 0 or more, not {max_tokens!r}.")
-    quoted = [
-        f"[p{number}] " + " ".join((f"{p.title}: {p.text}" if p.title else p.text).split())
-        for number, p in enumerate(passages, 1)
-    ]
+    quoted = [_label(number, p) + " ".join(p.text.split()) for number, p in enumerate(passages, 1)]
     budget = max_tokens - count(MORE)
     if budget < 0:
         return ""
-    reserved = min(budget // 2, sum(count(line) + 1 for line in quoted))
-    lines, spent, whole = _fact_lines(facts, budget - reserved, count)
-    for line in [*quoted, *summary.splitlines()]:
-        if (cost := count(line) + 1) > budget - spent:
-            lines += _opening(line, budget - spent - 1, count)
+    needed = sum(count(line) + 1 for line in quoted)
+    lines, spent, whole = _fact_lines(facts, budget - min(budget // 2, needed), count)
+    if needed > budget - spent:
+        return "\n".join([*lines, *_excerpts(question, passages, exact, budget - spent, count), MORE])
+    lines, spent = lines + quoted, spent + needed
+    for line in summary.splitlines():
+        if (spent := spent + count(line) + 1) > budget:
             whole = False
             break
         lines.append(line)
-        spent += cost
     return "\n".join(lines if whole and not truncated else [*lines, MORE])
+
+
+def sections(passages: Sequence[Passage], exact: Collection[str] = ()) -> "list[Section]":
+    """Give passages as sentences with no line breaks. One from an exact source is not split."""
+    from agentkit.knowledge.excerpts import Section, sentences
+
+    found = []
+    for number, passage in enumerate(passages, 1):
+        parts = [passage.text] if passage.source in exact else sentences(passage.text)
+        flat = [" ".join(part.split()) + " " * part[-1].isspace() for part in parts if part.strip()]
+        found.append(Section(_label(number, passage), ": ".join(_path(passage)), flat))
+    return found
 
 
 def citations(facts: Sequence[Fact], passages: Sequence[Passage]) -> dict[str, list[Fact] | Passage]:
@@ -64,6 +80,37 @@ def citations(facts: Sequence[Fact], passages: Sequence[Passage]) -> dict[str, l
     for number, _, fact in _numbered(facts):
         lines.setdefault(str(number), []).append(fact)
     return {**lines, **{f"p{number}": passage for number, passage in enumerate(passages, 1)}}
+
+
+def _path(passage: Passage) -> list[str]:
+    return list(dict.fromkeys(filter(None, [passage.title, *passage.headings])))
+
+
+def _label(number: int, passage: Passage) -> str:
+    place = " > ".join(_path(passage)) + ("" if passage.page is None else f" (page {passage.page})")
+    return " ".join([f"[p{number}]", *place.split()]) + (": " if place.strip() else " ")
+
+
+def _excerpts(
+    question: str,
+    passages: Sequence[Passage],
+    exact: Collection[str],
+    budget: int,
+    count: Callable[[str], int],
+) -> list[str]:
+    from agentkit.knowledge.excerpts import CODE, choose
+
+    def note(places: list[int]) -> list[str]:
+        ids = ", ".join(f"p{at + 1}" for at in places)
+        return [f"(left out, since exact text is never shortened: {ids})"] if places else []
+
+    parts, whole = sections(passages, exact), [at for at, p in enumerate(passages) if p.source in exact]
+    if (room := budget - sum(count(line) + 1 for line in note(whole))) < 0:
+        return []
+    kept = choose(question, parts, room, count, ranked=True)
+    if not any(kept) and not whole and not CODE.search(text := "".join(parts[0].sentences)):
+        return _opening(parts[0].label + text, budget - 1, count)
+    return [*filter(None, kept), *note([at for at in whole if not kept[at]])]
 
 
 def _numbered(facts: Sequence[Fact]) -> Iterator[tuple[int, bool, Fact]]:

@@ -36,7 +36,7 @@ def _reason(run: Run, evidence: Evidence) -> Plan:
     while (reply := (yield AskModel(messages, _worth_offering(run, messages)))).calls:
         # Arguments that were cut can still be valid, so none of a cut reply's calls may run.
         results = prompting.cut_off(reply.calls) if reply.truncated else (yield CallTools(reply.calls))
-        messages = (*messages, Message("assistant", reply.text, reply.calls), *results)
+        messages = (*messages, reply.message(), *results)
     return from_reply(reply, evidence)
 
 

@@ -1,6 +1,6 @@
 """What a planner is given, what it may ask for, and what it returns."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,12 +11,19 @@ StopReason = Literal["answered", "unknown", "deadline", "step_limit", "token_lim
 
 @dataclass(slots=True)
 class Run:
-    """The task, and what the agent has for it."""
+    """The task, and what the agent has for it.
+
+    Attributes:
+        exact: The sources whose text may not be shortened.
+        schema: The knowledge's types and relations, as prompt text, if there is a model to read it.
+    """
 
     question: str
     instructions: str | None
     tools: Sequence[ToolSpec]
     has_knowledge: bool
+    exact: Collection[str] = ()
+    schema: str = ""
 
 
 @dataclass(slots=True)

@@ -10,8 +10,8 @@ from agentkit.errors import DeadlineError
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.threads import DaemonPool
 
-_POOL = DaemonPool(256)  # These threads mostly wait on a network, so each concurrent run can have one.
-_CLEAN_UP = 0.005  # Seconds for a cancelled task's `finally` blocks: small beside any useful deadline.
+POOL = DaemonPool(256)  # These threads mostly wait on a network, so each concurrent run can have one.
+CLEAN_UP = 0.005  # Seconds for a cancelled task's `finally` blocks: small beside any useful deadline.
 
 
 @dataclass(slots=True)
@@ -38,7 +38,7 @@ class Work:
     def do(self) -> None:
         """Make the call, blocking until it ends or the deadline passes."""
         try:
-            value = _POOL.within(self.deadline, self.call)
+            value = POOL.within(self.deadline, self.call)
             self._value = _block_on(value, self.deadline) if isawaitable(value) else value
         except Exception as error:
             self._error = error
@@ -49,9 +49,9 @@ class Work:
 
         try:
             self.deadline.check()
-            started = self.acall() if self.acall else asyncio.wrap_future(_POOL.submit(self._call_off_loop))
-            value = await _within(self.deadline, started)
-            self._value = await _within(self.deadline, value) if isawaitable(value) else value
+            started = self.acall() if self.acall else asyncio.wrap_future(POOL.submit(self._call_off_loop))
+            value = await within(self.deadline, started)
+            self._value = await within(self.deadline, value) if isawaitable(value) else value
         except Exception as error:
             self._error = error
 
@@ -66,13 +66,14 @@ def _block_on(awaitable: Awaitable[Any], deadline: Deadline) -> Any:
     import asyncio
 
     # Always on another thread, because this one may already run an event loop.
-    future = _POOL.submit(lambda: asyncio.run(_within(deadline, awaitable)))
+    future = POOL.submit(lambda: asyncio.run(within(deadline, awaitable)))
     if not wait([future], deadline.timeout).done:
         raise DeadlineError("The deadline passed.")
     return future.result()
 
 
-async def _within(deadline: Deadline, awaitable: Awaitable[Any]) -> Any:
+async def within(deadline: Deadline, awaitable: Awaitable[Any]) -> Any:
+    """Await something, or cancel it and raise DeadlineError on time."""
     import asyncio
 
     if deadline.timeout is None:
@@ -85,4 +86,4 @@ async def _within(deadline: Deadline, awaitable: Awaitable[Any]) -> Any:
         raise DeadlineError("The deadline passed.")
     finally:
         if task.cancel():
-            await asyncio.wait([task], timeout=_CLEAN_UP)
+            await asyncio.wait([task], timeout=CLEAN_UP)

@@ -18,7 +18,7 @@ _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What every hosted API accepts.
 class Tool(Generic[P, R]):
     """A function with the description that a model needs to call it. It is still callable as before."""
 
-    def __init__(self, function: Callable[P, R], name: str | None = None) -> None:
+    def __init__(self, function: Callable[P, R], name: str | None = None, *, exact: bool = False) -> None:
         from agentkit.tools.signature import Signature  # pydantic takes longer to import than agentkit.
 
         if not callable(function):
@@ -31,6 +31,7 @@ class Tool(Generic[P, R]):
             )
         functools.update_wrapper(self, function, updated=())
         self.function = function
+        self.exact = exact
         self.is_async = inspect.iscoroutinefunction(function)
         self._signature = Signature(function, name)
         self.spec = ToolSpec(name, self._signature.description, self._signature.schema)
@@ -40,7 +41,9 @@ class Tool(Generic[P, R]):
 
     def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
         """Bind a decorated method, so that `self` is no parameter for the model to fill."""
-        return self if instance is None else Tool(self.function.__get__(instance), self.spec.name)
+        if instance is None:
+            return self
+        return Tool(self.function.__get__(instance), self.spec.name, exact=self.exact)
 
     def bind(self, arguments: dict[str, Any] | str) -> Callable[[], R]:
         """Give the call, ready to make. Raises InputError if the arguments do not fit."""
@@ -52,9 +55,15 @@ class Tool(Generic[P, R]):
 
 
 @overload
-def tool(function: Callable[P, R], /, *, name: str | None = None) -> Tool[P, R]: ...
+def tool(function: Callable[P, R], /, *, name: str | None = None, exact: bool = False) -> Tool[P, R]: ...
 @overload
-def tool(*, name: str) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
-def tool(function: Callable[..., Any] | None = None, /, *, name: str | None = None) -> Any:
-    """Make a sync or async function a tool, described by its type hints and docstring."""
-    return functools.partial(Tool, name=name) if function is None else Tool(function, name)
+def tool(*, name: str | None = None, exact: bool = False) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(
+    function: Callable[..., Any] | None = None, /, *, name: str | None = None, exact: bool = False
+) -> Any:
+    """Make a sync or async function a tool, described by its type hints and docstring.
+
+    The output of an `exact` tool is never shortened.
+    """
+    make = functools.partial(Tool, name=name, exact=exact)
+    return make if function is None else make(function)

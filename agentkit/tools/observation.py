@@ -1,6 +1,6 @@
 """What a model is shown of a tool's outcome."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agentkit.errors import AgentKitError
 
@@ -24,16 +24,23 @@ def observe(value: object) -> Observation:
             value = pydantic_core.to_json(value, fallback=str).decode()
         except ValueError:  # The tool did run, so a cycle or raw bytes must not look like its failure.
             value = repr(value)
-    return Observation(_capped(value))
+    return Observation(value)
 
 
 def observe_failure(error: Exception) -> Observation:
     """Show an error, with no traceback."""
     cause = str(error) if isinstance(error, AgentKitError) else f"{type(error).__name__}: {error}"
-    return Observation(_capped(f"Error: {cause}"), failed=True)
+    return Observation(f"Error: {cause}", failed=True)
 
 
-def _capped(text: str) -> str:
-    if len(text) <= MAX_CHARACTERS:
-        return text
-    return f"{text[:MAX_CHARACTERS]}\n(cut: {len(text) - MAX_CHARACTERS} more characters not shown)"
+def shortened(seen: Observation, question: str, arguments: object) -> Observation:
+    """Give what bears on the question and the call's arguments in an output that is too long."""
+    from agentkit.knowledge.excerpts import asking, excerpt, fold
+
+    if len(text := fold(seen.text, set())) > MAX_CHARACTERS:
+        wanted = list(arguments.values()) if isinstance(arguments, dict) else arguments
+        start = text[:200] + "\n" if seen.failed else ""  # It says that the call failed, and why.
+        about = " ".join([*asking(question), str(wanted)[:300]])
+        text = start + excerpt(text[len(start) :], about, MAX_CHARACTERS - len(start), len)
+        text += f"\n(shortened: {len(seen.text) - len(text):,} more characters not shown)"
+    return replace(seen, text=text)
