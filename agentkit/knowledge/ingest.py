@@ -23,7 +23,7 @@ from agentkit.knowledge.report import Report
 from agentkit.knowledge.store import database
 from agentkit.knowledge.store.splitting import Splitter
 from agentkit.knowledge.store.statements import statements
-from agentkit.knowledge.store.writer import Origin
+from agentkit.knowledge.store.writer import EXTRACTED, Origin
 from agentkit.knowledge.values import is_unicode
 
 DEFAULT_SOURCE = "default"
@@ -153,7 +153,8 @@ class Ingest:
             }
             in_folder = given.details.get("in_folder") or origin.details.get("in_folder", False)
             self._unused -= {given.name.casefold(), given.stem.casefold()}
-            if earlier == [origin] and not self._expires and stamp.items() <= origin.details.items():
+            same = earlier == [origin] and stamp.items() <= origin.details.items()
+            if same and not self._expires and not self._needs_splitting(write, origin):
                 write.describe(origin, origin.details | {"in_folder": in_folder})
                 self._unused -= set(origin.details.get("named", ()))
                 self.report.unchanged.append(given.name)
@@ -162,7 +163,13 @@ class Ingest:
                 own
                 and not self._source
                 and not earlier
-                and (others := [o.path for o in write.origins(source=source) if o.path not in ("", location)])
+                and (
+                    others := [
+                        o.path
+                        for o in write.origins(source=source)
+                        if o.path not in ("", EXTRACTED, location)
+                    ]
+                )
             ):
                 given.notes.append(
                     f"The source {source!r} also holds {others[0]}. "
@@ -181,6 +188,15 @@ class Ingest:
             self._link(write, [*earlier, origin])
         (self.report.replaced if earlier else self.report.added).append(given.name)
 
+    def _splitter(self, write: Write) -> Splitter:
+        return Splitter(self._embedding.encoder(write.before.encoder))
+
+    def _needs_splitting(self, write: Write, origin: Origin) -> bool:
+        """Say whether a file's passages were cut for a larger window than the encoder's, or for none."""
+        if "window" in origin.details:
+            return bool(origin.details["window"] > self._splitter(write).window)
+        return write.has_passages(origin.id)
+
     def _link(self, write: Write, changed: list[Origin]) -> None:
         """Update links. What a later file of a folder settles replaces what an earlier one left open."""
         for subject, note in links.update(write, changed).items():
@@ -192,7 +208,7 @@ class Ingest:
     def _store(self, write: Write, origin: Origin, given: Input, read: formats.Reader) -> None:
         given.namespace = partial(_namespace, write, given)
         lapses = time.time() + self._expires if self._expires else 0
-        splitter = Splitter(self._embedding.encoder(write.before.encoder))
+        splitter = self._splitter(write)
         try:
             facts, documents = write.insert(origin, statements(read(given), splitter), lapses)
         except UnicodeEncodeError as error:
@@ -204,6 +220,8 @@ class Ingest:
             if not given.path:
                 raise  # From the caller's own generator.
             raise given.error(f"cannot be read ({error}). Nothing was added.") from error
+        if documents:
+            given.details["window"] = splitter.window
         write.describe(origin, given.details)
         self._embedding.embed_new(write)
         self.report.facts += facts

@@ -11,7 +11,7 @@ from agentkit.knowledge.graph.tables import LAST_HOP
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.live.replica import Write
 from agentkit.knowledge.store import terms
-from agentkit.knowledge.store.log import Array
+from agentkit.knowledge.store.log import Array, removed_since
 from agentkit.knowledge.store.statements import fact_terms
 from agentkit.knowledge.store.terms import Term
 
@@ -40,7 +40,7 @@ def remove(
     for part in graph.parts:
         own = chosen[(chosen >= part.first) & (chosen < part.first + len(part.facts.ids))]
         write.remove_rows(part.facts.ids[own - part.first].tolist())
-    return len(chosen)
+    return len(removed_since(write.connection, write.before.mark))  # With what was extracted from them.
 
 
 def _fact_rows(write: Write, graph: Graph, fact: object) -> list[int]:

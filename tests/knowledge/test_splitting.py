@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 
 from agentkit import Document, KnowledgeBase
 from agentkit.errors import InputError
+from agentkit.knowledge.store.database import FILE
 from agentkit.knowledge.store.splitting import Splitter, estimate
 from agentkit.knowledge.store.statements import MAX_DOCUMENT
 
@@ -140,7 +143,7 @@ PARTS = (
             "字" * 70,
         ]
     )
-    | st.sampled_from([prose("box", 3), "x" * 300, "Go. ", "- item\n"])
+    | st.sampled_from([prose("box", 3), "Term\n:   Means\n", "    ", "x" * 300, "Go. ", "- item\n"])
     | st.text(max_size=20)
 )
 
@@ -186,6 +189,34 @@ def test_a_document_that_opens_with_a_long_blank_replaces_its_namesake(kb):
     kb.add([Document("a", "Old pump.")])
     assert kb.add([Document("a", " " * 9000 + "New pump.")]).documents == 1
     assert [passage.text.strip() for passage in stored(kb, "pump")] == ["New pump."]
+
+
+def test_an_unchanged_file_is_split_again_only_for_a_smaller_window(kb, tmp_path):
+    def encoder(window):
+        return SimpleNamespace(
+            name="flat", window=window, count_tokens=estimate, encode=lambda texts: [[1.0, 0.0]] * len(texts)
+        )
+
+    (file := tmp_path / "a.md").write_text(prose("box", 60))
+    kb.add(file)
+    kb.reindex(encoder(512))
+    assert kb.add(file).unchanged == ["a.md"]
+    kb.reindex(encoder(64))
+    assert kb.add(file).replaced == ["a.md"]
+    assert max(estimate(passage.text) for passage in stored(kb, "box")) <= 64
+    assert kb.add(file).unchanged == ["a.md"]
+
+
+def test_a_file_that_was_split_for_no_window_is_split_again(tmp_path):
+    (files := tmp_path / "files").mkdir()
+    (files / "a.md").write_text(prose("box"))
+    (files / "b.csv").write_text("name,size\nBox,3\nBag,4\n")
+    with KnowledgeBase(tmp_path / "kb", encoder=None) as kb:
+        kb.add(files)
+        with closing(sqlite3.connect(tmp_path / "kb" / FILE, isolation_level=None)) as store:
+            store.execute("UPDATE origins SET details = json_remove(details, '$.window')")
+        report = kb.add(files)
+    assert (report.replaced, report.unchanged) == (["a.md"], ["b.csv"])
 
 
 @pytest.mark.parametrize(

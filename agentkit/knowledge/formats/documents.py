@@ -1,5 +1,6 @@
 """A text, Markdown, HTML, PDF or Word file as one Document."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 
@@ -7,9 +8,12 @@ from agentkit.knowledge.formats import markup, pdf
 from agentkit.knowledge.formats.input import Input
 from agentkit.knowledge.records import Document
 
+_MAX_TEXT = 200_000_000  # Bytes: the longest document that is stored, at four to a character.
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _TITLE_FIELD = re.compile(r"^title:(.+)", re.MULTILINE | re.IGNORECASE)
-_OPENING_HEADING = re.compile(r"\s*+(?:#{1,6}[ \t]+(.+)|(.+)\n=+[ \t]*$)", re.MULTILINE)
+_OPENING_HEADING = re.compile(
+    r"\s*+(?:#{1,6}[ \t]+(.+)|(?:[=*#]{3,}\n)?(.+)\n(?:=+|\*{4,}|#{4,})[ \t]*$)", re.MULTILINE
+)
 
 
 def read(given: Input) -> Iterator[Document]:
@@ -28,9 +32,16 @@ def _opening_heading(text: str) -> str:
     return (found[1] or found[2]).strip().removesuffix(" #") if found else ""
 
 
-def _plain(given: Input) -> tuple[str, str]:
+def _whole(given: Input) -> str:
+    with given.open() as packed:
+        if (size := packed.seek(0, os.SEEK_END)) > _MAX_TEXT:
+            raise given.error(f"has {size:,} bytes; the limit for a document is {_MAX_TEXT:,}. Split it.")
     with given.text() as file:
-        text = file.read()
+        return file.read()
+
+
+def _plain(given: Input) -> tuple[str, str]:
+    text = _whole(given)
     if not (front := _FRONT_MATTER.match(text)):
         return "", text
     field = _TITLE_FIELD.search(front[1])
@@ -38,8 +49,7 @@ def _plain(given: Input) -> tuple[str, str]:
 
 
 def _html(given: Input) -> tuple[str, str]:
-    with given.text() as file:
-        return markup.extract(file.read(), given)
+    return markup.extract(_whole(given), given)
 
 
 def _word(given: Input) -> tuple[str, str]:

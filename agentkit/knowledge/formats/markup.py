@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from textwrap import indent
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from agentkit.knowledge.formats import navigation
 from agentkit.knowledge.formats.input import MAX_DEPTH, Input
 
-_UNSEEN = "script, style, template, noscript, svg, iframe, nav, [hidden]"
+_UNSEEN = "script, style, template, noscript, svg, iframe, [hidden]"
 _HEADINGS = {f"h{level}": "#" * level for level in range(1, 7)}
 _BLOCKS = {
     *("address", "article", "aside", "blockquote", "caption", "center", "dd", "details", "div", "dl", "dt"),
@@ -21,6 +23,7 @@ _SELF_ENDING = {
     *("option", "p", "param", "source", "tbody", "td", "th", "tr", "track", "wbr"),
 }
 _TAG = re.compile(r"<(/?)([a-zA-Z][^\s/<>]*+)[^<>]*+>")
+_HASHES = re.compile(r"^(?=#+\s)", re.MULTILINE)
 _MAX_OPEN = 5_000  # Unclosed tags. Parsing is quadratic in them, and takes 25 ms at this many.
 _MAX_SPAN = 100  # Columns or rows that one cell is repeated over.
 
@@ -32,7 +35,7 @@ def extract(html: str, given: Input) -> tuple[str, str]:
     title = page.css_first("head > title")
     for node in reversed(page.css(_UNSEEN)):
         node.decompose()
-    text = _text(page.body, given, 0) if page.body else ""
+    text = _text(navigation.content(page.body), given, 0) if page.body else ""
     return " ".join(title.text().split()) if title else "", text
 
 
@@ -52,7 +55,7 @@ def _check_open_tags(html: str, given: Input) -> None:
 
 def _text(root: LexborNode, given: Input, depth: int) -> str:
     if depth > MAX_DEPTH:
-        raise given.error(f"headings and tables are nested past the limit of {MAX_DEPTH}.")
+        raise given.error(f"headings, definitions and tables are nested past the limit of {MAX_DEPTH}.")
     blocks: list[str] = []
     words: list[str] = []
     bullet = ""
@@ -62,7 +65,7 @@ def _text(root: LexborNode, given: Input, depth: int) -> str:
         lines = [" ".join(line.split()) for line in "".join(words).split("\n")]
         words.clear()
         if block := "\n".join(filter(None, lines)):
-            blocks.append(bullet + block)
+            blocks.append(bullet + not_headings(block))
             bullet = ""
 
     # None marks where a block ends. A stack, since sloppy pages nest deeper than Python recurses.
@@ -82,7 +85,12 @@ def _text(root: LexborNode, given: Input, depth: int) -> str:
         elif tag == "pre":
             end_block()
             # The fence keeps a shell comment from passing for a heading.
-            blocks.append("\n".join(["```", node.text().strip("\n"), "```"]))
+            code = node.text().strip("\n")
+            fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("```+", code))])
+            blocks.append(f"{fence}\n{code}\n{fence}")
+        elif tag == "dl" and _is_glossary(node):
+            end_block()
+            blocks += _definitions(node, given, depth)
         elif tag == "table" and not node.css_first("table table, h1, h2, h3, pre"):  # Else it is page layout.
             end_block()
             blocks.append("\n".join(_rows(node, given, depth)))
@@ -93,6 +101,35 @@ def _text(root: LexborNode, given: Input, depth: int) -> str:
                 bullet = "- " if tag == "li" else bullet
             pending += _children(node)
     return "\n\n".join(filter(None, blocks))
+
+
+def not_headings(text: str) -> str:
+    """Indent the lines that would pass for Markdown headings."""
+    return _HASHES.sub(" ", text)
+
+
+def _is_glossary(node: LexborNode) -> bool:
+    """Say whether a `dl` holds terms and definitions only, and is not page layout."""
+    parts = [
+        part.tag for part in node.iter(include_text=True) if part.tag != "-comment" and part.text().strip()
+    ]
+    return set(parts) == {"dt", "dd"} and not node.css_first("h1, h2")
+
+
+def _definitions(glossary: LexborNode, given: Input, depth: int) -> Iterator[str]:
+    """Give each term above its indented definition, as Pandoc's Markdown has them."""
+    terms: list[str] = []
+    for node in glossary.iter():
+        if node.tag == "dt":
+            terms.append(_line(node, given, depth))
+        elif text := _text(node, given, depth + 1):
+            text, term = indent(text, "    "), ", ".join(filter(None, terms))
+            yield f"{not_headings(term)}\n:{text[1:]}" if term else text
+            terms = []
+        elif terms:
+            yield ", ".join(terms)
+            terms = []
+    yield ", ".join(terms)
 
 
 def _children(node: LexborNode) -> list[LexborNode]:

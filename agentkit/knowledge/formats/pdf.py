@@ -7,6 +7,7 @@ from typing import Any
 
 from agentkit.errors import MissingExtraError
 from agentkit.knowledge.formats.input import Input
+from agentkit.knowledge.formats.markup import not_headings
 
 PAGE_BREAK = "\n\f\n"
 
@@ -35,7 +36,8 @@ def extract(given: Input) -> tuple[str, str]:
     if blank:
         listed = ", ".join(blank[:10]) + (f" and {len(blank) - 10:,} more" if len(blank) > 10 else "")
         given.notes.append(f"{given.name}: no text on page {listed}. A scanned page needs OCR.")
-    return title, PAGE_BREAK.join(pages)
+    # A lone page ends with a break, which is how its passages come to have a page number.
+    return title, PAGE_BREAK.join(pages if len(pages) > 1 else [*pages, ""])
 
 
 def _headings(document: Any) -> defaultdict[int, dict[str, int]]:
@@ -49,11 +51,13 @@ def _headings(document: Any) -> defaultdict[int, dict[str, int]]:
 
 def _page(document: Any, number: int, headings: dict[str, int]) -> str:
     with closing(document[number]) as page, closing(page.get_textpage()) as text:
-        lines = [line.rstrip() for line in text.get_text_range().translate(_HYPHENS).splitlines()]
+        lines = [
+            not_headings(line.rstrip()) for line in text.get_text_range().translate(_HYPHENS).splitlines()
+        ]
     for at, line in enumerate(lines):
         if (key := _key(line)) and (level := headings.pop(key, None)):
             lines[at] = f"\n{'#' * level} {line}\n"
-    return "\n".join(lines).strip()
+    return "\n".join(lines).lstrip("\n").rstrip()
 
 
 def _key(heading: str) -> str:

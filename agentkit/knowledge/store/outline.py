@@ -1,4 +1,4 @@
-"""The structure of a text: its headings, paragraphs, table rows, code blocks and pages."""
+"""The structure of a text: its headings, defined terms, paragraphs, table rows, code blocks and pages."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,9 @@ _HASHES = re.compile(r"(#{1,6})[ \t]+(?!\|)(.+)")
 _RULE = re.compile(r"""([-=~^"'`#*+:._])\1++""")
 _FENCE = re.compile(r"`{3,}+(?=[^`]*$)|~{3,}+")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s")
+_DEFINITION = re.compile(r" *: +(?=\S)")
 _NAMED_CELLS = re.compile(r"[^:;]{1,80}: .*?; [^:;]{1,80}: ")  # How the HTML reader writes a row.
+_TERM = 100  # The level of a defined term, plus its indent: it lies below any heading.
 _LONGEST_HEADING = 300  # Characters. A longer line is a paragraph with the wrong style.
 
 Kind = Literal["heading", "prose", "row", "code"]
@@ -31,14 +33,18 @@ def outline(text: str) -> Iterator[Block]:
     lines = [*_LINE.findall(text), "", ""]
     front = _FRONT_MATTER.match(text)
     skip = front[0].count("\n") - 1 if front else 0
-    sections: dict[int, str] = {}
+    sections: dict[int, str] = {}  # By level.
     styles: list[str] = []
-    headings: tuple[str, ...] = ()
     last: Kind | None = None
     fence, at, page, spaced, turned = "", 0, 1, True, True
     for number, line in enumerate(lines):
         kind: Kind | None = None
-        if not (bare := line.strip()):
+        defining = _DEFINITION.match(line)
+        bare = line[defining.end() if defining else 0 :].strip()
+        depth = _TERM + (defining.end() if defining else len(line) - len(line.lstrip()))
+        if bare and not fence and depth <= max(sections, default=0):  # A definition ends with its indent.
+            sections, spaced = _above(sections, depth), True
+        if not bare:
             pass
         elif front and not number:
             kind = "code"
@@ -51,21 +57,26 @@ def outline(text: str) -> Iterator[Block]:
             (spaced or last == "heading") and _underlined(lines, number, styles)
         ):
             level, name, length = heading
-            sections = {outer: sections[outer] for outer in sections if outer < level} | {level: name}
-            kind, headings, skip = "heading", tuple(sections.values()), number + length - 1
+            kind, sections, skip = "heading", _above(sections, level) | {level: name}, number + length - 1
         elif (opening := _FENCE.match(bare)) and (bare[0] == "`" or lines[number + 1].strip()):
             kind, fence = "code", opening[0]
+        elif (spaced or defining) and len(bare) <= _LONGEST_HEADING and _DEFINITION.match(lines[number + 1]):
+            kind, sections = "heading", sections | {depth: " ".join(bare.split())}
         elif "|" in bare or "\t" in bare or _NAMED_CELLS.match(bare):
             kind = "row"
         elif spaced or last != "prose" or _ITEM.match(bare):
             kind = "prose"
         if kind:
-            yield Block(at if last else 0, kind, spaced, headings, page)
+            yield Block(at if last else 0, kind, spaced, tuple(sections.values()), page)
             last, turned = kind, False
         at += len(line)
         spaced = not bare
         if line.endswith("\f"):
             page, spaced, turned = page + 1, True, True
+
+
+def _above(sections: dict[int, str], level: int) -> dict[int, str]:
+    return {outer: name for outer, name in sections.items() if outer < level}
 
 
 def _hashed(lines: list[str], number: int) -> tuple[int, str, int] | None:

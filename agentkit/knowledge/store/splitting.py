@@ -126,9 +126,11 @@ class Splitter:
         lead = 0  # The size of the headings just before.
         for block, end in zip(blocks, [*(block.start for block in blocks[1:]), len(text)], strict=False):
             cost = _AFTER_HEADING if lead else _PARAGRAPH if block.spaced else _LINE_END
-            if units and not lead and (block.kind == "heading" or block.page != units[-1].block.page):
+            if units and not lead and _opens_section(block, units[-1].block):
                 yield units
                 units, cost = [], _SECTION
+            elif units and text[units[-1].start : block.start].rstrip().endswith(":"):
+                cost = max(cost, _INSIDE)  # It introduces this block.
             ends = SENTENCE_END.finditer(text, block.start, end) if block.kind == "prose" else ()
             room = rooms[block.headings]
             for span in pairwise([block.start, *(at.end() for at in ends if at.end() < end), end]):
@@ -190,6 +192,10 @@ class Splitter:
             yield run[first:at]
             first, left = at, left - size
         yield run[first:]
+
+
+def _opens_section(block: Block, last: Block) -> bool:
+    return block.kind == "heading" or (block.headings, block.page) != (last.headings, last.page)
 
 
 def _is_under(units: list[_Unit], size: float) -> bool:

@@ -17,6 +17,8 @@ from agentkit.runtime.progress import progress
 
 T = TypeVar("T")
 
+EXTRACTED = "extracted:"  # The path of the origin that holds what was extracted from a source's passages.
+
 _CHUNK = 50_000  # Statements held in memory at once.
 _LOOKUP = 10_000  # Parameters in one SELECT; SQLite allows 32,766.
 _EMBED = 256  # Texts between two updates of the progress bar.
@@ -73,6 +75,11 @@ class Writer:
             self.connection.execute("SELECT count(*) FROM facts WHERE origin = ?", (origin,)).fetchone()[0]
         )
 
+    def has_passages(self, origin: int) -> bool:
+        """Say whether an origin holds any document."""
+        sql = "SELECT 1 FROM facts WHERE origin = ? AND relation = ?"
+        return bool(self.connection.execute(sql, (origin, terms.HAS_PASSAGE)).fetchone())
+
     def insert(self, origin: Origin, rows: Iterable[Statement], expires: float = 0) -> tuple[int, int]:
         """Add statements, and give the numbers of new facts and of documents."""
         facts = documents = 0
@@ -97,6 +104,14 @@ class Writer:
                         self.connection.execute(_INSERT, row)
                 advance(len(chunk))
         return facts, documents
+
+    def derive(self, origin: Origin, rows: Sequence[Statement], expires: float) -> set[int]:
+        """Add facts that leave every other row and its expiry as it is, and give their ids."""
+        ids = self._ids({term for row in rows for term in row[:3]}, create=True)
+        facts = [(origin.id, *(ids[term] for term in row[:3]), row[3], expires) for row in rows]
+        self.connection.executemany(_INSERT, facts)
+        sql = f"SELECT id FROM facts WHERE {_SAME} AND expires = ?6"
+        return {self.connection.execute(sql, fact).fetchone()[0] for fact in facts}
 
     def _insert_facts(self, rows: list[Any], expires: float) -> int:
         # A fact that is stated again takes its new expiry.

@@ -77,6 +77,7 @@ def test_a_folder_of_documents_is_searchable(kb, tmp_path):
         ("Refunds\n=======\nText", "Refunds"),
         ('---\ntitle: "Refunds"\n---\n# Other\nText', "Refunds"),
         ("---\nlayout: page\n---\n# Refunds\nText", "Refunds"),
+        ("=======\nRefunds\n=======\nText", "Refunds"),
         ("Text\n```\n# a comment\n```", "notes"),
     ],
 )
@@ -100,6 +101,57 @@ def test_html_keeps_what_a_reader_sees(read):
     assert (
         found.text == "## Refunds\n\nWithin a week.\nNo fee.\n\n- Card\n\n- Cash\n\n```\n# run\n  refund\n```"
     )
+
+
+LINKS = '<a href="a.html">Back</a> <a href="b.html">On</a>'
+
+
+@pytest.mark.parametrize(
+    "clutter",
+    [
+        '<div role="navigation"><h3>Go to</h3>Home</div>',
+        f'<div class="site-navbar"><table><tr><th>Part II. Tickets<td>{LINKS}</table></div>',
+        f'<dl id="TOC"><dt>{LINKS}</dl>',
+        '<ul><li><a href="#a">Fees</a><ul><li><a href="#b">Cards</a></ul><li><a href="#c">Cash</a></ul>',
+    ],
+)
+def test_navigation_and_permalinks_are_dropped(read, clutter):
+    page = f'{clutter}<h1>Refunds<a href="#top">¶</a></h1>Within a week.{clutter}'
+    assert read("a.html", page).text == "# Refunds\n\nWithin a week."
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f'<div class="with-nav"><p>Soup is served daily. {LINKS}</div>',
+        f'<div class="naval stock">Soup {LINKS}</div>',
+        "<ul>" + '<li><a href="soup.html">Soup</a>' * 5 + "</ul>",
+        "<ul>" + '<li>Soup <a href="#note">1</a>' * 5 + "</ul>",
+        "<main>Loading</main><div>Soup is served daily</div>",
+        "<dl>Soup<dt>Price<dd>5</dl>",
+    ],
+)
+def test_content_that_resembles_navigation_is_kept(read, content):
+    assert "Soup" in read("a.html", content).text
+
+
+def test_only_the_main_part_of_a_page_is_read(read):
+    assert read("a.html", "<p>Log in<main>Refunds take a week.</main><p>© Us").text == "Refunds take a week."
+
+
+def test_a_defined_term_heads_its_definition(kb, tmp_path):
+    more = "<p>" + " ".join(f"It may be set {n} times a day." for n in range(40))
+    (tmp_path / "a.html").write_text(
+        f"<h2>Options</h2><dl><dt>-r<dt>--retry<dd><pre># once\n```\n# twice</pre>{more} Alpha"
+        f"<dl><dt>limit<dd>{more} Beta</dl>{more} Gamma</dl><p># of tries{more} Delta"
+    )
+    kb.add(tmp_path / "a.html")
+    assert [kb.retrieve(word).passages[0].headings for word in ("alpha", "beta", "gamma", "delta")] == [
+        ("-r, --retry",),
+        ("-r, --retry", "limit"),
+        ("-r, --retry",),
+        (),
+    ]
 
 
 def test_table_cells_name_their_columns_across_merged_cells(read):
@@ -133,6 +185,31 @@ def test_word_headings_and_tables(read):
 def test_pdf_pages_and_bookmarked_headings(read):
     found = read("a.pdf", pdf(["1 Refunds", "Within a week."], ["No fee."], bookmark="Refunds"))
     assert found.text == "# 1 Refunds\n\nWithin a week.\n\f\nNo fee."
+
+
+def test_pdf_passages_know_their_page(kb, tmp_path):
+    (tmp_path / "a.pdf").write_bytes(
+        pdf(["1 Refunds", "Cards"], [], ["# a comment", "Cash"], bookmark="Refunds")
+    )
+    (tmp_path / "b.pdf").write_bytes(pdf(["Cheques"]))
+    kb.add(tmp_path)
+    found = [kb.retrieve(word).passages[0] for word in ("cards", "cash", "cheques")]
+    assert [(passage.page, passage.headings) for passage in found] == [(1, ()), (3, ()), (1, ())]
+
+
+def test_a_scan_in_a_folder_is_reported_and_the_rest_is_read(kb, tmp_path):
+    (tmp_path / "scan.pdf").write_bytes(pdf([]))
+    (tmp_path / "text.pdf").write_bytes(pdf(["Cash"]))
+    with pytest.raises(InputError, match=r"scan\.pdf: holds no text.*OCR"):
+        kb.add(tmp_path)
+    assert kb.retrieve("cash").passages
+
+
+def test_a_huge_file_is_refused_before_it_is_decoded(kb, tmp_path):
+    with (tmp_path / "huge.md").open("wb") as file:
+        file.truncate(200_000_001)
+    with pytest.raises(InputError, match=r"huge\.md: has 200,000,001 bytes; the limit"):
+        kb.add(tmp_path / "huge.md")
 
 
 def test_pdf_pages_without_text_are_reported(kb, tmp_path):
