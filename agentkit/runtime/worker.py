@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, InvalidStateError
 from importlib import import_module
 from pathlib import Path
@@ -28,7 +28,8 @@ class Worker:
     """Calls `module.function(request, check)` in another process, one request at a time.
 
     `check()` raises once the request's future is cancelled. The process starts with the first
-    request, and again after it dies. Failures are raised as `error`.
+    request, and again after it dies. Failures are raised as `error`. A function that is a generator
+    sends what it yields to the request's `on_item`, and its result is what it returns.
     """
 
     def __init__(self, module: str, function: str, error: type[AgentKitError]) -> None:
@@ -37,12 +38,12 @@ class Worker:
         self._lock = threading.Lock()
         self._child: _Child | None = None
 
-    def submit(self, request: Any) -> Future[Any]:
-        """Queue a request. It and its result are JSON data."""
+    def submit(self, request: Any, on_item: Callable[[Any], None] = lambda _: None) -> Future[Any]:
+        """Queue a request. It, its items and its result are JSON data. `on_item` must not block or raise."""
         with self._lock:
             if not (self._child and self._child.usable):
                 self._child = _Child(self._target, self._error)
-            return self._child.submit(request)
+            return self._child.submit(request, on_item)
 
     def close(self) -> None:
         """End the process, failing the requests that it still holds."""
@@ -60,7 +61,7 @@ class _Child:
         self._error = error
         self._owner = os.getpid()
         self._ids = itertools.count()
-        self._waiting: dict[int, Future[Any]] = {}
+        self._waiting: dict[int, tuple[Future[Any], Callable[[Any], None]]] = {}
         self._writing = threading.Lock()
         threading.Thread(target=self._listen, name="agentkit-worker", daemon=True).start()
 
@@ -68,9 +69,10 @@ class _Child:
     def usable(self) -> bool:
         return self._owner == os.getpid() and self.process.poll() is None
 
-    def submit(self, request: Any) -> Future[Any]:
+    def submit(self, request: Any, on_item: Callable[[Any], None]) -> Future[Any]:
         number = next(self._ids)
-        future = self._waiting[number] = Future()
+        future: Future[Any] = Future()
+        self._waiting[number] = future, on_item
         future.add_done_callback(lambda _: future.cancelled() and self._send({"id": number}))
         if not self._send({"id": number, "request": request}):
             self._fail(number)
@@ -97,7 +99,11 @@ class _Child:
         self._settle({"id": number, "error": problem})
 
     def _settle(self, reply: dict[str, Any]) -> None:
-        if future := self._waiting.pop(reply["id"], None):
+        if "item" in reply:
+            if waiting := self._waiting.get(reply["id"]):
+                waiting[1](reply["item"])
+        elif waiting := self._waiting.pop(reply["id"], None):
+            future = waiting[0]
             with contextlib.suppress(InvalidStateError):  # It was cancelled.
                 if "error" in reply:
                     future.set_exception(self._error(reply["error"]))
@@ -128,13 +134,21 @@ def serve() -> None:
         if message["id"] not in wanted:
             raise AgentKitError("The request was cancelled.")
 
+    def relay(items: Generator[Any, None, Any]) -> Any:
+        try:
+            while True:
+                _write(replies, {"id": message["id"], "item": next(items)})
+        except StopIteration as end:
+            return end.value
+
     threading.Thread(target=listen, daemon=True).start()
     module, name = sys.argv[2:]
     while True:
         message = requests.get()
         try:
             function: Callable[[Any, Callable[[], None]], Any] = getattr(import_module(module), name)
-            reply = {"result": function(message["request"], check)}
+            result = function(message["request"], check)
+            reply = {"result": relay(result) if isinstance(result, Generator) else result}
         except Exception as error:
             reply = {"error": str(error) if isinstance(error, AgentKitError) else repr(error)}
         wanted.discard(message["id"])

@@ -1,0 +1,48 @@
+"""Greedy decoding under a grammar, in as few passes through the model as can be.
+
+A pass over eight tokens costs little more than a pass over one. So tokens that the grammar forces are
+taken unasked, and each pass also checks a guess at the next ones: what followed the same tokens
+earlier in the text (prompt lookup: Saxena, 2023). A guess is kept only where the model agrees.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+from agentkit.errors import ModelError
+from agentkit.models.local.attention import Context
+
+_GUESS = 6  # With 8 tokens a pass takes a third longer than with one, and with 16 nearly twice as long.
+_MATCH = 4  # The most tokens that are compared to find where to copy from.
+
+
+def decode(context: Context, matcher: Any, prompt: list[int], limit: int) -> Iterator[int]:
+    """Give up to `limit` tokens. The reply is whole if `matcher` has stopped by then."""
+    tokens, end = list(prompt), len(prompt) + limit
+    while len(tokens) < end and not matcher.is_stopped():
+        if not (new := matcher.compute_ff_tokens()[: end - len(tokens)]):
+            guess = _guess(tokens)[: end - len(tokens) - 1]
+            scores = context.logits(tokens, guess[: matcher.validate_tokens(guess)])
+            allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
+            new = [int(scores.cpu().masked_fill(allowed[: len(scores)] == 0, -torch.inf).argmax())]
+        if not matcher.consume_tokens(new):
+            break
+        tokens += new
+        yield from new
+    if matcher.is_error():
+        raise ModelError(
+            f"Simplify the tools' parameters. They cannot be enforced: {matcher.get_error():.300}"
+        )
+
+
+def _guess(tokens: list[int]) -> list[int]:
+    """Give what followed the latest of the longest earlier matches of the last tokens."""
+    text = np.array(tokens)
+    ends, matched = np.arange(_MATCH, len(text)), 0
+    while (
+        matched < _MATCH and len(ends) and len(longer := ends[text[ends - matched - 1] == text[-matched - 1]])
+    ):
+        ends, matched = longer, matched + 1
+    return tokens[ends[-1] :][: min(_GUESS, 3 * matched)] if matched else []

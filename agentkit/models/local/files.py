@@ -1,0 +1,34 @@
+"""What can be known of a model without loading it."""
+
+from pathlib import Path
+from typing import Any
+
+from agentkit.errors import ModelError
+
+
+def model_file(name: str, file: str) -> str:
+    """Give the path of a model's file, from its folder, the hub's cache or else the hub."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        if Path(name).is_dir():
+            return str(Path(name, file).resolve(strict=True))
+        cached = try_to_load_from_cache(name, file)
+        return cached if isinstance(cached, str) else hf_hub_download(name, file)
+    except (OSError, ValueError) as error:
+        raise cannot_load(name, error) from error
+
+
+def read_window(config: dict[str, Any]) -> int | None:
+    """Give the number of positions that a model's configuration states."""
+    text = config.get("text_config") or config
+    window: int | None = text.get("max_position_embeddings") or text.get("n_positions")
+    return window
+
+
+def cannot_load(name: str, error: Exception) -> ModelError:
+    """Word a failure to find or read a model."""
+    cause = str(error).partition("\n")[0].rstrip(".")
+    return ModelError(
+        f"Cannot load the model {name!r}: {cause}. Check the id and the network, or give a folder."
+    )

@@ -1,0 +1,100 @@
+"""The llguidance grammar of a reply: perhaps a thought, then an answer or valid calls."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from llguidance import LLMatcher
+
+from agentkit.models.protocol import ToolSpec
+from agentkit.models.text_calls import THINK, THOUGHT, Syntax
+
+# Given free whitespace, a small model can fill its whole reply with it.
+_STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+_LENIENCE = {"lenient": True, "coerce_one_of": True}
+
+
+def write_grammar(
+    syntax: Syntax | None,
+    tools: Sequence[ToolSpec],
+    output: dict[str, Any] | None,
+    controls: Mapping[str, int],
+    *,
+    may_think: bool = False,
+    is_thinking: bool = False,
+) -> str:
+    """`controls` gives the ids of tags that are one token, which no spelling of their text matches."""
+    rules = ["TEXT: /(?s:.+)/"]
+    tags = re.compile(f"({'|'.join(map(re.escape, sorted(controls, key=len, reverse=True))) or '(?!)'})")
+
+    def literal(text: str) -> str:
+        return " ".join(
+            f"<[{controls[p]}]>" if p in controls else json.dumps(p) for p in tags.split(text) if p
+        )
+
+    def until(tag: str, name: str) -> str:
+        if tag in controls:
+            return f"TEXT? {literal(tag)}"
+        rules.append(f"{name}[lazy]: /(?s:.*)/ {json.dumps(tag)}")
+        return name
+
+    reply = "TEXT?" if output is None else _json(output)
+    if syntax and syntax.answer:
+        reply = f"{literal(syntax.answer + ' ')} {reply}"
+    if syntax and tools:
+        rules.append(
+            "call: " + " | ".join(f"{literal(t.name + syntax.middle)} {_json(t.parameters)}" for t in tools)
+        )
+        # With nothing to mark an answer, words may come before the calls.
+        start = literal(syntax.trigger) if syntax.answer else until(syntax.trigger, "words")
+        more = f"({literal(syntax.between)} call)*" if syntax.between else ""
+        opening = literal(syntax.opening.removeprefix(syntax.trigger))
+        reply += f" | {start} {opening} call {more} {literal(syntax.closing)}"
+    thought = ""
+    if may_think or is_thinking:
+        thought = until(THOUGHT, "thought") + r" /\n{1,2}/?"
+        thought = thought if is_thinking else f"({literal(THINK)} {thought})?"
+    return "\n".join([f"start: {thought} reply", f"reply: {reply}", *rules])
+
+
+def _json(schema: dict[str, Any]) -> str:
+    """Enforce as much of a schema as llguidance can. Whoever uses the value checks the rest."""
+    schema = _closed(schema)
+    if not _compiles(schema) and isinstance(schema.get("properties"), dict):
+        shared = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
+        properties = {name: _loosened(part, shared) for name, part in schema["properties"].items()}
+        schema = schema | {"properties": properties}
+    return _rule(_loosened(schema, {}))
+
+
+def _loosened(schema: Any, shared: dict[str, Any]) -> Any:
+    if not isinstance(schema, dict) or _compiles(schema | shared):
+        return schema
+    kind = {"type": schema.get("type")}
+    return kind if _compiles(kind) else {}
+
+
+def _closed(schema: Any) -> Any:
+    """Forbid keys that an object does not list, unless it says otherwise: a small model invents them."""
+    if not isinstance(schema, dict):
+        return schema
+    closed = dict(schema)
+    for key, part in schema.items():
+        if key in ("properties", "$defs", "definitions") and isinstance(part, dict):
+            closed[key] = {name: _closed(inner) for name, inner in part.items()}
+        elif key in ("items", "additionalProperties"):
+            closed[key] = _closed(part)
+    listed = schema.get("properties")
+    extended = schema.keys() & {"allOf", "anyOf", "oneOf", "$ref"}
+    if isinstance(listed, dict) and not extended and all(key in listed for key in schema.get("required", ())):
+        closed.setdefault("additionalProperties", False)
+    return closed
+
+
+def _compiles(schema: dict[str, Any]) -> bool:
+    return not LLMatcher.validate_grammar_with_warnings(f"start: {_rule(schema)}")[0]
+
+
+def _rule(schema: dict[str, Any]) -> str:
+    return f"%json {json.dumps(schema | {'x-guidance': _STYLE | _LENIENCE})}"
