@@ -1,7 +1,9 @@
 """Every decision about one HTTP request: limits, retries and the wording of errors. It does no I/O."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping
+from time import perf_counter
 from typing import Any, Generic, Protocol, TypeVar
 
 import httpx2
@@ -101,6 +103,7 @@ class Exchange(Generic[T]):
         self._status, self._size = 0, 0
         self._headers: Mapping[str, str] = {}
         self._refusal: bytearray | None = None
+        self.listening_since = math.inf
 
     def request(self) -> httpx2.Request:
         """Give the request, with the time that is left for it."""
@@ -119,9 +122,15 @@ class Exchange(Generic[T]):
         self._status, self._headers = response.status_code, response.headers
         self._refusal = None if response.is_success else bytearray()
 
+    def patience(self) -> float:
+        """Give the seconds until the deadline, or until the server may have been silent for too long."""
+        silence = max(0.0, perf_counter() - self.listening_since)
+        return max(0.0, min(self._deadline.left, self._target.timeout - silence))
+
     def feed(self, chunk: bytes) -> Iterable[T]:
         """Take the next bytes of the body."""
         self._deadline.check()
+        self.listening_since = math.inf  # A slow caller is not a silent server.
         self._size += len(chunk)
         if self._refusal is not None:
             self._refusal += chunk
@@ -134,7 +143,7 @@ class Exchange(Generic[T]):
         """Take the end of the body."""
         self._deadline.check()  # Hanging up at the deadline can look like an end.
         if self._refusal is not None:
-            raise failure(f"answered {self._status}", self._refusal.decode(errors="replace"), self._status)
+            raise failure(f"answered {self._status}", self._refusal, self._status)
         return self._reader.end()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
@@ -160,10 +169,10 @@ class Exchange(Generic[T]):
     def _diagnose(self, error: Exception) -> tuple[str, bool]:
         """Give the problem in words, and whether it may pass."""
         passing = self._refusal is not None and is_passing(self._status, self._headers)
+        if isinstance(error, httpx2.ReadTimeout | httpx2.WriteTimeout) or not self.patience():
+            return f"was silent for {self._target.timeout:g} s.", False
         if isinstance(error, ModelError):
             return str(error), passing
-        if isinstance(error, httpx2.ReadTimeout | httpx2.WriteTimeout):
-            return f"was silent for {self._target.timeout:g} s.", False
         if self._status:
             return f"answered {self._status}, but its reply was cut short: {error!r}.", passing
         return f"did not answer: {error!r}. Check that the server is running there.", True

@@ -29,8 +29,9 @@ _WINDOW = re.compile(
 )
 
 
-def failure(what: str, body: str, status: int = 200) -> ModelError:
+def failure(what: str, sent: bytes | bytearray, status: int = 200) -> ModelError:
     """Make the error for a body that reports one. `what` says how it came, as in "answered 400"."""
+    body = sent.decode(errors="replace")
     said = f"{what}: {_message(body).rstrip('.')}."
     if status != 429 and _OVERFLOW.search(body):
         window = _WINDOW.search(body)

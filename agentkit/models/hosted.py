@@ -129,7 +129,7 @@ class HostedModel:
         self._endpoint.close()
 
     def _provider_at(self, base_url: str) -> Provider:
-        return self._maker
+        return self._maker if self._maker.is_at(base_url) else providers.IMITATION
 
     def _prepare(
         self,
@@ -143,7 +143,7 @@ class HostedModel:
         enforced = output
         if output is not None and self._provider.schemas != "any":
             enforced = closed(output) if self._provider.schemas == "closed" else None
-            if enforced is None:
+            if enforced is None or self._provider.partial:
                 wish = f"Give your final answer as JSON alone, fitting this schema: {json.dumps(output)}"
                 told.append(Message("user", wish))
         request = Request(self.name, told, tools, enforced, self._max_tokens, stream, self._provider)
@@ -163,7 +163,8 @@ class _Reading:
     """A turn, and what its model takes from it at the end."""
 
     def __init__(self, model: HostedModel, tags: ThinkTags) -> None:
-        self._model, self._tags, self._turn = model, tags, model._turn(tags)
+        limit = model._max_tokens if model._provider.partial else None
+        self._model, self._tags, self._turn = model, tags, model._turn(tags, limit)
         self.feed = self._turn.feed
 
     def end(self) -> Iterator[Delta | Reply]:

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import math
 import os
 import socket
 import threading
@@ -92,15 +93,16 @@ class Endpoint:
         while True:
             with exchange:
                 response = await client.send(exchange.request(), stream=True)
-                alarm = asyncio.get_running_loop().call_later(deadline.left, _hang_up, response)
+                watch = _Watch(response, exchange)
                 try:
                     exchange.begin(response)
                     async with aclosing(response.aiter_bytes()) as chunks:
                         async for chunk in chunks:
                             for item in exchange.feed(chunk):
                                 yield item
+                            exchange.listening_since = time.perf_counter()
                 finally:
-                    alarm.cancel()
+                    watch.alarm.cancel()
                     await response.aclose()
                 for item in exchange.end():
                     yield item
@@ -143,6 +145,22 @@ def _hang_up(response: httpx2.Response) -> None:
             response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
 
 
+class _Watch:
+    """One timer for a whole async body, in place of one for each read, which costs a quarter of the CPU."""
+
+    def __init__(self, response: httpx2.Response, exchange: Exchange[Any]) -> None:
+        response.request.extensions["timeout"]["read"] = None
+        exchange.listening_since = time.perf_counter()
+        self._look(response, exchange)
+
+    def _look(self, response: httpx2.Response, exchange: Exchange[Any]) -> None:
+        if not (seconds := exchange.patience()):
+            _hang_up(response)
+        self.alarm = asyncio.get_running_loop().call_later(
+            seconds or math.inf, self._look, response, exchange
+        )
+
+
 class _Json:
     def __init__(self) -> None:
         self._body = bytearray()
@@ -155,7 +173,7 @@ class _Json:
         try:
             answer = json.loads(self._body)
         except (ValueError, RecursionError):
-            raise failure("sent no JSON", self._body.decode(errors="replace")) from None
+            raise failure("sent no JSON", self._body) from None
         if isinstance(answer, dict) and answer.get("error"):
-            raise failure("reported an error", self._body.decode(errors="replace"))
+            raise failure("reported an error", self._body)
         return [answer]

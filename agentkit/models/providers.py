@@ -14,6 +14,7 @@ class Provider:
         variables: The prefix of its `_BASE_URL` and `_API_KEY` environment variables.
         limit_field: The name of the output limit in Chat Completions.
         schemas: Which schemas it can hold a reply to.
+        partial: Whether it may ignore a schema, and end at the output limit without saying so.
         call_turn_fields: What it demands on a turn with tool calls, even one that another model wrote.
         first_call_fields: Likewise, on the first call of such a turn.
     """
@@ -22,6 +23,7 @@ class Provider:
     variables: str = ""
     limit_field: str = "max_tokens"
     schemas: Literal["any", "closed", "none"] = "any"
+    partial: bool = False
     call_turn_fields: Mapping[str, Any] = field(default_factory=dict)
     first_call_fields: Mapping[str, Any] = field(default_factory=dict)
 
@@ -37,6 +39,7 @@ class Provider:
 
 
 COMPATIBLE = Provider()
+IMITATION = Provider(schemas="closed", partial=True)  # Of Responses or Messages, as llama.cpp's are.
 OPENAI = Provider("https://api.openai.com/v1", "OPENAI", "max_completion_tokens", schemas="closed")
 ANTHROPIC = Provider("https://api.anthropic.com", "ANTHROPIC", schemas="closed")
 DEEPSEEK = Provider(

@@ -1,6 +1,8 @@
 """Servers for the model adapters: a real llama.cpp, and one that misbehaves on request."""
 
+import asyncio
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -13,44 +15,85 @@ import httpx2
 import numpy as np
 import pytest
 
+from agentkit.models import Message
+
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+HELLO = (Message("user", "Hello"),)
 
 
 @pytest.fixture(autouse=True)
 def no_real_account(monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "GEMINI_", "DEEPSEEK_", "OLLAMA_")):
+            monkeypatch.delenv(name)
 
 
 @pytest.fixture
 def server():
-    """Records `requests`, and answers each with the next of `replies`: (status, body, headers).
+    """Records `requests` and `connections`, and answers each request with the next of `replies`.
 
-    A body that is a function gives the chunks to send.
+    A reply is (status, body, headers). A body is JSON, or a function that gives the chunks to send, among
+    which a number is a pause in seconds and None a dropped connection.
     """
 
     class Handler(BaseHTTPRequestHandler):
+        protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             http.requests.append((self.path, self.headers, body))
+            http.connections.add(self.connection)
             status, reply, headers = http.replies.pop(0)
-            self.send_response(status)
-            for header in headers.items():
+            self.send_response_only(status)
+            for header in {"Transfer-Encoding": "chunked", **headers}.items():
                 self.send_header(*header)
             self.end_headers()
             for chunk in reply() if callable(reply) else [json.dumps(reply).encode()]:
-                self.wfile.write(chunk)
+                if chunk is None:
+                    raise ConnectionAbortedError
+                if isinstance(chunk, bytes):
+                    self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+                else:
+                    over.wait(chunk)
+            self.wfile.write(b"0\r\n\r\n")
 
-        def log_message(self, *_):
-            pass
-
+    over = threading.Event()
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
-        http.requests, http.replies = [], []
+        http.socket.listen(128)
+        http.requests, http.replies, http.connections = [], [], set()
         http.url = f"http://127.0.0.1:{http.server_port}/v1"
         http.handle_error = lambda *_: None  # Clients hang up on purpose here.
         threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
         yield http
+        over.set()
         http.shutdown()
+
+
+@pytest.fixture
+def dead_url():
+    """A base URL whose port is held, so that nothing listens there."""
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{unheard.getsockname()[1]}/v1"
+
+
+@pytest.fixture(params=["sync", "async"])
+def stream(request):
+    """Gives all that a model streams. It is also left in `seen`, for when the stream fails."""
+
+    def run(model, messages=HELLO, tools=(), **settings):
+        async def read():
+            async for item in model.astream(messages, tools, **settings):
+                run.seen.append(item)
+
+        run.seen = []
+        if request.param == "async":
+            asyncio.run(read())
+        else:
+            run.seen.extend(model.stream(messages, tools, **settings))
+        return run.seen
+
+    return run
 
 
 @pytest.fixture(scope="session")

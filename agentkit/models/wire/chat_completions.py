@@ -56,8 +56,8 @@ def _call(call: ToolCall) -> dict[str, Any]:
 class ChatTurn(Turn):
     """Reads a chat completion, or its chunks."""
 
-    def __init__(self, tags: ThinkTags) -> None:
-        super().__init__(tags)
+    def __init__(self, tags: ThinkTags, limit: int | None = None) -> None:
+        super().__init__(tags, limit)
         self._by_index: dict[int | None, Draft] = {}
         self._thoughts: dict[str, list[str]] = {}
 
@@ -82,6 +82,8 @@ class ChatTurn(Turn):
         return [{"fields": fields, "extras": extras}] if fields or extras else []
 
     def _take(self, delta: Any) -> None:
+        if len(delta) == 1 and type(text := delta.get("content")) is str:  # As nearly every chunk is.
+            return self.say(text)
         for name in ("reasoning_content", "reasoning"):
             if (thought := delta.get(name)) and isinstance(thought, str):
                 self._thoughts.setdefault(name, []).append(thought)

@@ -3,6 +3,10 @@
 httpx2's reader drops the `error:` lines on which older builds of llama.cpp report failures.
 """
 
+import re
+
+_ONE_EVENT = re.compile(rb"(?:event:[^\r\n]*\n)?data:([^\r\n]*)\n\n").fullmatch  # As most chunks are.
+
 
 class Events:
     """Gives the data of each event. Names are left out, as every format repeats them in the data."""
@@ -14,6 +18,8 @@ class Events:
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """Give the events that these bytes complete."""
+        if not (self._unended or self._data or self._after_return) and (one := _ONE_EVENT(chunk)):
+            return [one[1]]
         if self._after_return:
             chunk = chunk.removeprefix(b"\n")
         self._after_return = chunk.endswith(b"\r")

@@ -73,8 +73,8 @@ def _text(message: Message) -> list[dict[str, Any]]:
 class MessagesTurn(Turn):
     """Reads a message, or its events."""
 
-    def __init__(self, tags: ThinkTags) -> None:
-        super().__init__(tags)
+    def __init__(self, tags: ThinkTags, limit: int | None = None) -> None:
+        super().__init__(tags, limit)
         self._open: dict[int, Any] = {}
         self._pieces: list[tuple[dict[str, Any], str, str]] = []
         self._counts: defaultdict[str, int] = defaultdict(int)

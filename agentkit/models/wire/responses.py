@@ -55,8 +55,8 @@ def _items(message: Message) -> list[dict[str, Any]]:
 class ResponsesTurn(Turn):
     """Reads a response, or its events. Calls are taken from finished items, never from their fragments."""
 
-    def __init__(self, tags: ThinkTags) -> None:
-        super().__init__(tags)
+    def __init__(self, tags: ThinkTags, limit: int | None = None) -> None:
+        super().__init__(tags, limit)
         self._phases: list[dict[str, str]] = []
         self._streamed = self._itemised = False
 

@@ -1,11 +1,14 @@
 """What reading a reply has in common in every format."""
 
 import json
+import math
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
+
+from pydantic_core import from_json
 
 from agentkit.errors import ModelError
 from agentkit.models.failures import failure
@@ -13,7 +16,6 @@ from agentkit.models.protocol import Delta, Reply, ToolCall, Usage
 from agentkit.models.wire.events import Events
 from agentkit.models.wire.thinking import ThinkTags
 
-_QUOTED_BYTES = 2048  # Of a body that is no reply at all: more than an error shows.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 _TRUNCATED = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
 _BROKEN_OFF = {
@@ -27,7 +29,6 @@ _BROKEN_OFF = {
     "refusal",
     "schema_enforcement_failed",
 }
-_decode = json.JSONDecoder().decode
 
 
 @dataclass(slots=True)
@@ -52,14 +53,15 @@ class Turn(ABC):
     """Reads one reply from its bytes, as Deltas and last the Reply. No call is given out before that.
 
     The body may be a stream of events or one JSON document, whichever was asked for: proxies ignore the wish.
+    A reply that reaches `limit` tokens counts as truncated, whatever the server says.
     """
 
-    def __init__(self, tags: ThinkTags) -> None:
+    def __init__(self, tags: ThinkTags, limit: int | None = None) -> None:
         self.stop: str | None = None
         self.usage = Usage()
         self.drafts: list[Draft] = []
         self.blocks: list[dict[str, Any]] = []
-        self._tags, self._has_text = tags, False
+        self._tags, self._limit, self._has_text = tags, limit, False
         self._events: Events | None = None
         self._body = bytearray()
         self._whole = False
@@ -95,13 +97,15 @@ class Turn(ABC):
 
     def feed(self, chunk: bytes) -> Iterator[Delta]:
         """Give the Deltas that these bytes complete."""
-        if self._whole or len(self._body) < _QUOTED_BYTES:
-            self._body += chunk if self._body else chunk.lstrip()
         if self._events is None:
+            self._body += chunk if self._body else chunk.lstrip()
             self._whole = self._body.startswith((b"{", b"["))
-            if self._whole or not self._body:
+            if self._whole or len(self._body) < len(b"data:"):
                 return
-            self._events, chunk = Events(), bytes(self._body)
+            self._events, chunk = (
+                Events(),
+                bytes(self._body),
+            )  # The body's start stays, for an error to quote.
         for data in self._events.feed(chunk):
             self._read(data)
             yield from self._deltas
@@ -119,24 +123,27 @@ class Turn(ABC):
         if self.stop is None:
             if self._has_text or self.drafts or b"data:" in self._body:
                 raise ModelError("sent a reply that was cut short: it has no stop reason.")
-            raise failure("sent no reply", self._body.decode(errors="replace"))
+            raise failure("sent no reply", self._body)
         if str(self.stop) in _BROKEN_OFF:
             raise ModelError(f"broke off its reply with the reason {self.stop!r}.")
         yield from self._tags.end()
-        truncated = str(self.stop) in _TRUNCATED
+        truncated = str(self.stop) in _TRUNCATED or self.usage.output_tokens >= (self._limit or math.inf)
         calls = self._calls(truncated)
-        yield Reply(self._tags.text, tuple(calls), self.usage, truncated, tuple(self.reasoning(calls)))
+        text = self._tags.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # Joins halves.
+        yield Reply(text, tuple(calls), self.usage, truncated, tuple(self.reasoning(calls)))
 
     def _read(self, data: bytes | bytearray, last: bool = False) -> None:
-        text = data.decode(errors="replace")
         try:
-            event = _decode(text)
+            try:
+                event = from_json(data)
+            except ValueError:  # The quicker parser refuses half of a surrogate pair, which a token can be.
+                event = json.loads(data.decode(errors="replace"))
             if event.get("error") or event.get("type") in ("error", "response.failed"):
-                raise failure("reported an error", text)
+                raise failure("reported an error", data)
             self.on_whole(event) if self._whole else self.on_event(event)
         except _MALFORMED:
-            if not last and text.strip() not in ("[DONE]", ""):
-                raise failure("sent a reply that cannot be read", text) from None
+            if not last and bytes(data).strip() not in (b"[DONE]", b""):
+                raise failure("sent a reply that cannot be read", data) from None
 
     def _calls(self, truncated: bool) -> list[ToolCall]:
         calls: dict[str, ToolCall] = {}
