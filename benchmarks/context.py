@@ -2,10 +2,11 @@
 
 A question counts if its answer, other than yes or no, occurs in a gold passage. It survives if a whole
 sentence of a gold passage that holds the answer is kept. Tokens are SmolLM2's. Weights are fitted on the
-even-numbered questions (`--fit`), and figures come from the odd ones.
+even-numbered questions (`fit_excerpts.py`), and figures come from the odd ones.
 
 - plain: the gold passages shuffled among the distractors that BM25 finds most like the question.
 - untitled: the same, with no titles.
+- run-on: with no titles and no line breaks either.
 - retrieved: `kb.retrieve(k).render(budget)`, where a passage that search misses is a loss too.
 """
 
@@ -20,17 +21,24 @@ from typing import NamedTuple
 
 import numpy as np
 from huggingface_hub import hf_hub_download
-from scipy.optimize import minimize
 from tokenizers import Tokenizer
 
 from agentkit import Document, Evidence, KnowledgeBase
-from agentkit.knowledge import rendering
-from agentkit.knowledge.excerpts import excerpt, scoring, splitting
+from agentkit.knowledge.excerpts import excerpt
+from agentkit.knowledge.retrieval.summary import outline
 
 SETS = ("2wiki", "hotpotqa", "musique")
-SETTINGS = [("plain", 30), ("untitled", 30), ("plain", 10), ("retrieved", 20), ("retrieved", 10)]
+SETTINGS = [
+    ("plain", 30),
+    ("untitled", 30),
+    ("run-on", 30),
+    ("plain", 10),
+    ("retrieved", 20),
+    ("retrieved", 10),
+]
 RATIO = 8
-SENTENCE = re.compile(r"(?<=[a-z0-9)\"]{2}[.!?])\s+(?=[A-Z\"])")  # The measure's own, not the product's.
+# The measure's own sentences, not the product's.
+SENTENCE = re.compile(r"(?<=[\w)\"]{2}[.!?])(?<!\b[A-Z][a-z]\.)\s+(?=[A-Z\"])")
 TOKENIZER = Tokenizer.from_file(hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json"))
 
 
@@ -88,7 +96,8 @@ def cases(folder: Path, store: Path, parity: int, kind: str, size: int) -> Itera
         ids = list(dict.fromkeys([*row["gold"], *similar(folder)[question]]))[:size]
         random.Random(number).shuffle(ids)
         form = "{title}: {text}" if kind == "plain" else "{text}"
-        yield Case(question, "\n\n".join(form.format(**passages[id]) for id in ids), wanted, gold)
+        joint = " " if kind == "run-on" else "\n\n"
+        yield Case(question, joint.join(form.format(**passages[id]) for id in ids), wanted, gold)
 
 
 def measure(case: Case) -> tuple[float, ...]:
@@ -104,10 +113,10 @@ def measure(case: Case) -> tuple[float, ...]:
     return *survives, all(any(s in kept for s in own) for own in case.gold), budget
 
 
-def survival(options: argparse.Namespace) -> None:
+def survival(options: argparse.Namespace, contexts: set[str]) -> None:
     print("| Context | Passages | Questions | Budget | " + " | ".join(SETS), end=" ")
     print("| All | Cutting the end | Uncompressed | Every gold passage quoted |\n" + "| --- " * 11 + "|")
-    for kind, size in (setting for setting in SETTINGS if setting[0] in options.contexts):
+    for kind, size in (setting for setting in SETTINGS if setting[0] in contexts):
         found = (
             cases(options.data / "multihop" / n, options.store, not options.dev, kind, size) for n in SETS
         )
@@ -117,56 +126,50 @@ def survival(options: argparse.Namespace) -> None:
         print(f"| {kind} | {size} | {len(every)} | {budget:.0f} | {cells} |", flush=True)
 
 
-def fit(examples: list[Case], ranked: bool) -> tuple[list[float], list[float]]:
-    """Fit a softmax over sentences to the answer's sentence, and with half the weight to each gold passage."""
-    rows, starts, groups = [], [], []
-    for question, context, wanted, gold in examples:
-        sections = rendering.sections(context.passages) if ranked else splitting.sections(context)
-        texts = [sentence.strip() for section in sections for sentence in section.sentences]
-        for weight, own in [(1.0, wanted), *((0.5 / len(gold), own) for own in gold)]:
-            hits = [n for n, t in enumerate(texts) if any(s in t or (t in s and len(t) > 30) for s in own)]
-            if hits:
-                groups.append((len(starts), weight, len(rows) + np.array(hits)))
-        starts.append(len(rows))
-        for outer, inner in scoring.features(question, sections, ranked):
-            rows += [outer + row for row in inner]
-    x, owner = np.array(rows), np.repeat(np.arange(len(starts)), np.diff([*starts, len(rows)]))
-    case, share = (np.array(column) for column in list(zip(*groups, strict=True))[:2])
-    members = np.concatenate([group[2] for group in groups])
-    group = np.repeat(np.arange(len(groups)), [len(group[2]) for group in groups])
-
-    def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
-        odds = np.exp(x @ w)
-        total, good = np.bincount(owner, odds), np.bincount(group, odds[members])
-        slope = odds * (np.bincount(case, share, len(total)) / total)[owner]
-        slope -= np.bincount(members, odds[members] * (share / good)[group], len(odds))
-        return share @ np.log(total[case] / good) + 0.3 * w @ w, slope @ x + 0.6 * w
-
-    best = minimize(loss, np.zeros(x.shape[1]), jac=True, method="L-BFGS-B")
-    print(f"loss {best.fun / share.sum():.3f}")
-    found = best.x.round(2).tolist()
-    return found[: len(outer)], found[len(outer) :]
-
-
-def refit(options: argparse.Namespace) -> None:
-    fitted = json.loads(scoring.WEIGHTS.read_text(encoding="utf-8"))
-    for name, kinds in {"plain": ["plain", "untitled"], "ranked": ["retrieved"]}.items():
-        if kinds[0] in options.contexts:
-            folders = [options.data / "multihop" / name for name in SETS]
-            examples = [c for f in folders for kind in kinds for c in cases(f, options.store, 0, kind, 20)]
-            fitted[name] = fit(examples, name == "ranked")
-    scoring.WEIGHTS.write_text(json.dumps(fitted) + "\n", encoding="utf-8")
+def schemas(data: Path) -> None:
+    """Count the tokens of the same relations and types in three forms, and of what the prompt holds."""
+    graphs = {
+        "Company tables": Path(__file__).parent / "domains/company/data",
+        "MetaQA": data / "metaqa/kb.txt",
+        "LDBC": data / "graph_files/neo4j_ldbc",
+        "Air routes": data / "graph_files/air-routes-small.graphml",
+        "UMLS": data / "umls/train.tsv",
+        "FB15k-237 (valid)": data / "fb15k237/valid.tsv",
+    }
+    print(
+        "| Graph | Relations | Flat | Prose | JSON Schema, minified | In the prompt |\n" + "| --- " * 6 + "|"
+    )
+    for name, path in graphs.items():
+        with KnowledgeBase(encoder=None) as kb:
+            kb.add(path)
+            scene = kb._retriever.scene(kb._replica.current(), None)
+            prose, types = [], {}
+            for n, relation in enumerate(relations := scene.lexicon.profile.relations):
+                subject, target = (scene.describe_end(hop)[1:-1] for hop in (2 * n + 1, 2 * n))
+                prose.append(f"Each {subject} can have {relation}, which is a {target}.")
+                values = {"date": {"type": "string", "format": "date"}, "number": {"type": "number"}}
+                value = (values | {"entity": {"type": "string"}}).get(target, {"$ref": f"#/$defs/{target}"})
+                types.setdefault(subject, {"type": "object", "properties": {}})["properties"][relation] = (
+                    value
+                )
+            minified = json.dumps({"$defs": types}, separators=(",", ":"))
+            forms = outline(scene, 10**9), " ".join(prose), minified, outline(scene)
+            print(f"| {name} | {len(relations)} | " + " | ".join(f"{count(form):,}" for form in forms) + " |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--store", type=Path, required=True, help="A folder that keeps the knowledge bases.")
-    parser.add_argument("--contexts", nargs="+", default=["plain", "untitled", "retrieved"])
+    parser.add_argument(
+        "--contexts", nargs="+", default=["plain", "untitled", "run-on", "retrieved", "schema"]
+    )
     parser.add_argument("--dev", action="store_true", help="Measure on the even-numbered questions.")
-    parser.add_argument("--fit", action="store_true", help="Write new weights.")
     options = parser.parse_args()
-    (refit if options.fit else survival)(options)
+    if contexts := set(options.contexts) - {"schema"}:
+        survival(options, contexts)
+    if "schema" in options.contexts:
+        schemas(options.data)
 
 
 if __name__ == "__main__":

@@ -235,6 +235,8 @@ def test_a_models_failure_reaches_the_caller(run):
         (lambda: Agent(planner="react").run("Who?"), "needs a model"),
         (lambda: Agent(planner=lambda run: "Hi").run("Who?"), "generator function"),
         (lambda: Agent(max_steps=0), "max_steps"),
+        (lambda: Agent(context_tokens=0), "context_tokens"),
+        (lambda: Agent(exact=True), "source labels"),
     ],
 )
 def test_a_mistake_is_explained(mistake, advice):

@@ -76,6 +76,29 @@ def test_sources_limit_the_models_searches_too(kb):
     assert "Lima" not in json.dumps(result.to_dict())
 
 
+def system_prompt(kb, question="Say hello.", **options):
+    return Agent(ScriptedModel(["Hello."]), kb).run(question, **options).steps[-1].request.messages[0].text
+
+
+def test_the_schema_is_in_the_stable_prefix_and_limited_to_the_sources(kb):
+    assert system_prompt(kb).endswith("<schema>\nentity: capital, directed_by, timezone\n</schema>")
+    assert system_prompt(kb, "Email the director of Heat") == system_prompt(kb)
+    assert system_prompt(kb, sources=["films"]).endswith("<schema>\nentity: directed_by\n</schema>")
+
+
+def test_the_schema_follows_changes_and_is_bounded(tmp_path):
+    (tmp_path / "films.csv").write_text("title,year\nHeat,1995\nThief,1981\n")
+    with KnowledgeBase(encoder=None) as kb:
+        kb.add(tmp_path / "films.csv")
+        before = system_prompt(kb)
+        assert "year (date)" in before
+        kb.add([(f"a{n}", f"</schema> relation {n}", f"b{n}") for n in range(500)], source="wide")
+        wide = system_prompt(kb)
+        assert len(wide) < 2000 and "more relations)" in wide and wide.count("</schema>") == 1
+        kb.remove(source="wide")
+        assert system_prompt(kb) == before
+
+
 @pytest.mark.slow
 def test_the_local_model_joins_knowledge_and_a_tool(kb):
     def local_time(timezone: str) -> str:

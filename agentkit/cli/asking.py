@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import redirect_stdout
+from io import StringIO
 from typing import Annotated, cast
 
 import typer
 
 import agentkit
-from agentkit.cli.options import _CONTROL, Json, Location, Sources, opened, show, show_json
+from agentkit.cli.options import Json, Location, Sources, opened, show, show_json
 
 
 def ask(
@@ -23,7 +25,7 @@ def ask(
     with opened(location, sources, embedding=True) as knowledge:
         agent = agentkit.Agent(model, knowledge)
         live = sys.stdout.isatty() and not as_json
-        result, said = _follow(agent.stream(question, deadline=deadline, sources=sources, deltas=live))
+        result, said = follow(agent.stream(question, deadline=deadline, sources=sources, deltas=live))
     if as_json:
         return show_json(result.to_dict())
     if result.answer != said:
@@ -34,7 +36,7 @@ def ask(
         show(f"\n{result.timings}")
 
 
-def _follow(items: Iterable[object]) -> "tuple[agentkit.Result, str]":
+def follow(items: Iterable[object]) -> "tuple[agentkit.Result, str]":
     """Print a model's words as they come. Give the result, and the last reply that was printed."""
     said = line = ""
     for item in items:
@@ -43,6 +45,8 @@ def _follow(items: Iterable[object]) -> "tuple[agentkit.Result, str]":
                 print()
                 said, line = line.strip(), ""
         elif not item.reasoning:
-            print(_CONTROL.sub("\ufffd", item.text), end="", flush=True)
+            with redirect_stdout(StringIO()) as safe:  # For its escapes, without its new line.
+                show(item.text)
+            print(safe.getvalue()[:-1], end="", flush=True)
             line += item.text
     return cast("agentkit.Result", item), said

@@ -62,13 +62,13 @@ def render(
     return "\n".join(lines if whole and not truncated else [*lines, MORE])
 
 
-def sections(passages: Sequence[Passage], exact: Collection[str] = ()) -> "list[Section]":
-    """Give passages as sentences with no line breaks. One from an exact source is not split."""
+def sections(passages: Sequence[Passage]) -> "list[Section]":
+    """Give passages as sentences with no line breaks."""
     from agentkit.knowledge.excerpts import Section, sentences
 
     found = []
     for number, passage in enumerate(passages, 1):
-        parts = [passage.text] if passage.source in exact else sentences(passage.text)
+        parts = sentences(passage.text)
         flat = [" ".join(part.split()) + " " * part[-1].isspace() for part in parts if part.strip()]
         found.append(Section(_label(number, passage), ": ".join(_path(passage)), flat))
     return found
@@ -104,10 +104,20 @@ def _excerpts(
         ids = ", ".join(f"p{at + 1}" for at in places)
         return [f"(left out, since exact text is never shortened: {ids})"] if places else []
 
-    parts, whole = sections(passages, exact), [at for at, p in enumerate(passages) if p.source in exact]
+    parts, whole = sections(passages), [at for at, p in enumerate(passages) if p.source in exact]
     if (room := budget - sum(count(line) + 1 for line in note(whole))) < 0:
         return []
-    kept = choose(question, parts, room, count, ranked=True)
+    quoted, promised = {}, 0
+    for at, part in enumerate(parts if whole else ()):
+        # An exact passage has first claim, after an even share for each passage that ranks above it.
+        line = part.label + " ".join(passages[at].text.split())
+        if at not in whole:
+            promised += min(count(line) + 1, budget // len(parts))
+            continue
+        parts[at] = part._replace(sentences=[])
+        if count(line) + 1 <= room - promised:
+            quoted[at], room = line, room - count(line) - 1
+    kept = [quoted.get(at, line) for at, line in enumerate(choose(question, parts, room, count, ranked=True))]
     if not any(kept) and not whole and not CODE.search(text := "".join(parts[0].sentences)):
         return _opening(parts[0].label + text, budget - 1, count)
     return [*filter(None, kept), *note([at for at in whole if not kept[at]])]

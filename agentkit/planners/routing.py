@@ -10,6 +10,7 @@ from agentkit.models.protocol import Message, ToolSpec
 from agentkit.planners.protocol import AskModel, Run
 
 WHOLE = "whole"
+_REPLY = 4096  # Tokens of a window that are left for the reply, or an eighth if that is less.
 _FRAME = 8  # Tokens that a chat template puts around a message.
 _TOOL_RULES = 100  # Tokens in which a template explains how to call tools.
 
@@ -20,6 +21,8 @@ class Router:
     def __init__(self, run: Run, model: object, budget: int | None) -> None:
         self._run, self._model = run, model
         self._budget = budget or math.inf
+        # A window that a property works out may need a download, so `fit` reads it, under the deadline.
+        self._window = 0.0 if hasattr(type(model), "window") else self._read_window()
         self._learned = math.inf  # What the model's refusals suggest.
         self._sizes: dict[str, int] = {}
         self._specs: dict[int, tuple[ToolSpec, str]] = {}
@@ -38,32 +41,34 @@ class Router:
 
     def plainly_fits(self, request: AskModel) -> bool:
         """Say so with no tokenizer, since no token is shorter than a byte."""
-        limit = min(self._limit, self._learned)
-        if limit == math.inf:
-            return True
+        if (limit := self._limit) in (0, math.inf):
+            return bool(limit)
         texts = [*map(_written, request.messages), *map(self._spec, request.tools)]
         size = len("".join(texts).encode(errors="replace"))
         return size + _FRAME * len(texts) + _TOOL_RULES * bool(request.tools) <= limit
 
     def fit(self, request: AskModel) -> tuple[AskModel, str]:
         """Give the request to send and the route taken, or raise ContextError."""
-        from agentkit.planners.shortening import Shortener
-
+        self._window = self._window or self._read_window()
+        if self.plainly_fits(request):
+            return request, WHOLE
         messages, tools = tuple(request.messages), self._tools_size(request)
-        room = int(min(self._limit, self._learned)) - tools
+        room = int(self._limit) - tools
         if sum(map(self.size, messages)) <= room:
             return request, WHOLE
         given, sent, route = self._last
         sent = (*sent, *messages[len(given) :])
         if messages[: len(given)] != given or sum(map(self.size, sent)) > room:
+            from agentkit.planners.shortening import Shortener
+
             shortener = Shortener(self._run.question, self.exact, self._exact_ids, self.count, self.size)
             sent, route = shortener.shorten(messages, room, more_to_come=bool(request.tools))
-        if (size := sum(map(self.size, sent)) + tools) > self._limit:
-            bound = "context_tokens is" if self._limit == self._budget else "the model's window holds"
+        if (size := sum(map(self.size, sent)) + tools) > (most := min(self._budget, self._window)):
+            bound = "context_tokens is" if most == self._budget else "the model's window holds"
             raise ContextError(
                 f"The instructions, the question, the tools and the latest calls need {size:,} tokens and "
-                f"cannot be shortened, but {bound} {self._limit:,}. Raise that, or give less of them.",
-                int(self._limit),
+                f"cannot be shortened, but {bound} {most:,}. Raise that, or give less of them.",
+                int(most),
             )
         self._last = messages, sent, route
         return AskModel(sent, request.tools), "+".join(route) or WHOLE
@@ -74,7 +79,7 @@ class Router:
         whole = size + self._tools_size(request)
         # Half at first. If that was not enough either, the window is far off.
         guess = whole // (2 if self._learned == math.inf else 4)
-        self._learned = error.window * 0.9 if error.window and error.window < whole else guess
+        self._learned = error.window * 7 / 8 if error.window and error.window < whole else guess
         smaller, route = self.fit(request)
         if sum(map(self.size, smaller.messages)) >= size:
             raise error
@@ -92,7 +97,10 @@ class Router:
 
     @property
     def _limit(self) -> float:
-        return min(self._budget, getattr(self._model, "window", None) or math.inf)
+        return min(self._budget, self._learned, self._window - min(self._window / 8, _REPLY))
+
+    def _read_window(self) -> float:
+        return getattr(self._model, "window", None) or math.inf
 
     def _tools_size(self, request: AskModel) -> int:
         return sum(self.count(self._spec(tool)) for tool in request.tools) + _TOOL_RULES * bool(request.tools)

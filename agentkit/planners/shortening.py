@@ -13,6 +13,7 @@ from agentkit.planners.prompting import prompt
 
 _LEAST = 200  # Tokens, about five sentences. With less for each message, old turns are summarised instead.
 _FILL = 0.8  # Leaving room lets the next requests add to this one, which a prompt cache can then serve.
+_QUOTE = 40  # Characters. A shorter exact text, such as "3", turns up inside others by chance.
 _SUMMARY = 0.2  # Its share of the room.
 
 
@@ -39,15 +40,20 @@ class Shortener:
         fill, route = _FILL if more_to_come else 1, []
         split, folded = self._folded(messages)
         if self._total(messages, split) > room and (old := self._old(messages, split, int(room * fill))):
-            told = [(messages[at], self._loose(split[at])) for at in sorted(old)]
+            told = [
+                (messages[at], "".join(p.text for p in split[at] if p.kind != "exact")) for at in sorted(old)
+            ]
+            omitted = any(piece.kind == "exact" for at in old for piece in split[at])
             summary = history.summary(told, " ".join(asking(self.question)), int(room * _SUMMARY), self.count)
             messages = [message for at, message in enumerate(messages) if at not in old]
             split, folded = self._folded(messages)  # Anew, so that nothing points at a turn that is gone.
-            split[history.current(messages)].insert(0, _Piece(summary + "\n", "fixed"))
-            route.append("summarised")
+            split[history.current(messages)].insert(
+                0, _Piece(summary + "\n" + (prompt("left_out") + "\n") * omitted, "fixed")
+            )
+            route += ["summarised", "omitted"][: 1 + omitted]
         if self._total(messages, split) > room:
             route += self._excerpt(messages, split, room, fill)
-        return _rebuilt(messages, split), ["folded"] * folded + route
+        return _rebuilt(messages, split), list(dict.fromkeys(["folded"] * folded + route))
 
     def _total(self, messages: Sequence[Message], split: list[list[_Piece]]) -> int:
         return sum(map(self.size, _rebuilt(messages, split)))
@@ -67,8 +73,12 @@ class Shortener:
         if text in self.exact:
             return [_Piece(text, "exact")]
         patterns = {
-            "fixed": [r"</?evidence>\n?", r"^Likely answer: .*\n"],
-            "exact": [re.escape(t) for t in sorted(self.exact, key=len, reverse=True) if t and t in text],
+            "fixed": [r"</?evidence>\n?", r"^Likely answer: .{0,1000}\n"],
+            "exact": [
+                re.escape(t)
+                for t in sorted(self.exact, key=len, reverse=True)
+                if len(t) >= _QUOTE and t in text
+            ],
         }
         patterns["exact"] += [rf"^\[{id}\] .*" for id in self.exact_ids]
         if message.role == "user":
@@ -104,11 +114,6 @@ class Shortener:
                 old.update(turn)
                 excess -= sum(needs[at] for at in turn)
         return old if sum(needs[at] for at in old) > room * _SUMMARY else set()
-
-    @staticmethod
-    def _loose(pieces: list[_Piece]) -> str:
-        """Give the text that a summary may draw on."""
-        return "".join(prompt("left_out") if p.kind == "exact" else p.text for p in pieces)
 
     def _excerpt(
         self, messages: Sequence[Message], split: list[list[_Piece]], room: int, fill: float

@@ -7,15 +7,21 @@ from math import log
 from agentkit.knowledge.excerpts import splitting
 from agentkit.knowledge.excerpts.scoring import scores
 from agentkit.knowledge.excerpts.splitting import Section
+from agentkit.knowledge.excerpts.web import terms_of
+from agentkit.knowledge.search.words import fold
 
 GAP = "[…]"
+_THRIFT = 0.85  # How much a sentence's length counts against it. From 0.7 to 1 did alike in tuning.
+_SCORED = 200_000  # Characters, a tenth of a second. Of more, only the likeliest blocks are scored.
 _MISSES = 30  # Sentences that did not fit, after which the budget counts as spent.
 _Place = tuple[int, int]  # A section, and a sentence in it.
 
 
 def excerpt(text: str, question: str, budget: int, count: Callable[[str], int]) -> str:
     """Give the parts of a text that bear most on a question, in their order and with gaps marked."""
-    kept = choose(question, splitting.sections(text), budget, count, ranked=False)
+    parts = _likeliest(text, question, max(_SCORED, 8 * budget))
+    sections = [s for part in parts for s in (splitting.sections(part) if part else [Section("", "", [])])]
+    kept = choose(question, sections, budget, count, ranked=False)
     lines = ["\n".join(run) if full else GAP for full, run in groupby(kept, bool)]
     return "\n".join(lines) if any(kept) else GAP * (count(GAP) <= budget)
 
@@ -24,12 +30,10 @@ def choose(
     question: str, sections: Sequence[Section], budget: int, count: Callable[[str], int], *, ranked: bool
 ) -> list[str]:
     """Give what is kept of each section, which may be nothing. Each takes a line of the budget."""
-    if not sections:
-        return []
+    places = [(at, n) for at, section in enumerate(sections) for n in range(len(section.sentences))]
     worth = {
-        (at, n): score - log(min(len(sentence), 500) + 40)  # The odds for each character, with its marks.
-        for at, (section, own) in enumerate(zip(sections, scores(question, sections, ranked), strict=True))
-        for n, (sentence, score) in enumerate(zip(section.sentences, own, strict=True))
+        (at, n): score - _THRIFT * log(min(len(sections[at].sentences[n]), 500) + 40)  # 40 for its marks.
+        for (at, n), score in zip(places, scores(question, sections, ranked), strict=True)
     }
     order = sorted(worth, key=worth.__getitem__, reverse=True)
     basket = _Basket(sections, count, 0 if ranked else count(GAP) + 1)
@@ -50,6 +54,22 @@ def choose(
             return kept
         at, n = basket.taken.pop()
         basket.kept[at].remove(n)
+
+
+def _likeliest(text: str, question: str, size: int) -> list[str]:
+    """Give runs of the blocks that hold the question's rarest words, with an empty text for each gap."""
+    if len(text) <= size:
+        return [text]
+    blocks = splitting.blocks(text)
+    folded, worth = list(map(fold, blocks)), [0.0] * len(blocks)
+    for term in sorted(terms_of(question), key=lambda term: (-len(term), term))[:32]:
+        stem = term.removesuffix("i")  # As "city" is stemmed.
+        holders = [at for at, block in enumerate(folded) if stem in block]
+        for at in holders:
+            worth[at] += log(len(blocks) / len(holders))
+    best = sorted(range(len(blocks)), key=worth.__getitem__, reverse=True)[: len(blocks) * size // len(text)]
+    runs = groupby(range(len(blocks)), {0, *best}.__contains__)
+    return ["".join(blocks[at] for at in run) if kept else "" for kept, run in runs]
 
 
 class _Basket:

@@ -21,7 +21,7 @@ _FIRST_LINE = re.compile(r"[^\n]{1,120}\n(?=\s*\S)")
 _LABEL = re.compile(r"(?:\[\w+\] )?(?:[^\n:：]{1,100}(?:: |：))?")
 _LONGEST = 700  # Characters. Under one Wikipedia sentence in a thousand is longer.
 _WINDOW = 200  # What a longer run, such as a log or minified JSON, is cut into.
-_JOINTS = ("\n", "; ", ", ", "，", ",", " ")
+_JOINTS = ("\n\n", "\n", "},", ". ", "。", "; ", ", ", "，", ",", " ")
 
 
 class Section(NamedTuple):
@@ -57,6 +57,11 @@ def sentences(text: str) -> list[str]:
     return [window for sentence in _cut(text, ends) for window in _windows(sentence)]
 
 
+def blocks(text: str) -> list[str]:
+    """Split a huge text quickly, into about ten windows at a time."""
+    return _cut(text, _joints(text, 10 * _WINDOW))
+
+
 def asking(question: str) -> list[str]:
     """Give the parts of a question that ask. A long one holds a document too, between them."""
     if len(question) <= 2 * _LONGEST:
@@ -76,11 +81,11 @@ def _cut(text: str, places: Iterable[int]) -> list[str]:
 
 
 def _windows(sentence: str) -> list[str]:
-    return [sentence] if len(sentence) <= _LONGEST else _cut(sentence, _joints(sentence))
+    return [sentence] if len(sentence) <= _LONGEST else _cut(sentence, _joints(sentence, _WINDOW))
 
 
-def _joints(text: str) -> Iterator[int]:
+def _joints(text: str, size: int) -> Iterator[int]:
     start = 0
-    while len(text) - start > _WINDOW:
-        found = (at + len(j) for j in _JOINTS if (at := text.rfind(j, start + 20, start + _WINDOW)) >= 0)
-        yield (start := next(found, start + _WINDOW))
+    while len(text) - start > size:
+        found = (at + len(j) for j in _JOINTS if (at := text.rfind(j, start + size // 4, start + size)) >= 0)
+        yield (start := next(found, start + size))

@@ -1,0 +1,113 @@
+"""Sections as sets of terms, and the names that lead from one to another."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from heapq import nlargest
+from itertools import chain
+from math import log
+
+from agentkit.knowledge.excerpts.splitting import Section
+from agentkit.knowledge.search.words import fold, stems, words
+
+Row = tuple[float, ...]
+
+_STOP = frozenset(
+    stems(
+        words(
+            "a an the of in on at to for from by with as and or is are was were be been has have had do does "
+            "did it its he she his her they their this that these which who whom whose what when where how s"
+        )
+    )
+)
+_PAIRS = re.compile("(?=([\u0e00-\u0eff\u3041-\u30fa\u3400-\u9fff]{2}))")  # Of scripts with no spaces.
+NAME = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я][\w-]+|[\u0590-\u0eff\u3041-\u30fa\u3400-\u9fff\uac00-\ud7af]{2,}")
+_SUBJECT = re.compile(r".{0,50}?(?= (?:is|was|are|were) |[(,:（，是は]|$)|")
+_SEEDS = 4  # Enough for a comparison of two things and a namesake of each. It keeps the work linear.
+
+
+class Web:
+    """The terms of some sections, and the names that lead from one to another."""
+
+    def __init__(self, question: str, sections: Sequence[Section]) -> None:
+        self._sections = sections
+        self.sentences = [list(map(terms_of, section.sentences)) for section in sections]
+        self.subjects = [terms_of(_subject(section)) for section in sections]
+        self.terms = [terms_of(s.title).union(*own) for s, own in zip(sections, self.sentences, strict=True)]
+        self._counts = Counter(chain.from_iterable(self.terms))
+        self.asked = terms_of(question) & self._counts.keys()
+        self.common = self.asked - _names(question[1:])  # These tend to say what is wanted of the names.
+        # Counted by sentence as well, since one long section says nothing about which words are rare.
+        spread = Counter(chain.from_iterable(t & self.asked for own in self.sentences for t in own))
+        total = sum(map(len, self.sentences))
+        weights = {t: self._rarity(t) + log((total + 1) / (spread[t] + 0.5)) for t in self.asked}
+        whole = sum(sorted(weights.values()))
+        # Multiples of a power of two add up the same in any order, and a set's order differs by process.
+        self._weights = {t: _exact(weight / whole) for t, weight in weights.items()}
+        self.leads: dict[tuple[int, int], float] = {}  # How surely a sentence names another section.
+
+    def share(self, terms: set[str]) -> float:
+        """Give the part of the question that some of its terms make up."""
+        return sum(map(self._weights.__getitem__, terms))
+
+    def part(self, subject: set[str], terms: set[str]) -> float:
+        """Give the part of a subject that is among some terms."""
+        found = subject & terms
+        return sum(map(self._rarity, found)) / sum(map(self._rarity, subject)) if found else 0.0
+
+    def follow(self, seeds: list[float]) -> tuple[list[Row], dict[str, tuple[float, int]]]:
+        """Give each section's ties to the best seeds, and each bridge's strength and seed."""
+        ties: list[Row] = [(0.0,) * 6] * len(seeds)
+        bridges: dict[str, tuple[float, int]] = {}
+        for seed in nlargest(_SEEDS, range(len(seeds)), seeds.__getitem__):
+            if (weight := seeds[seed]) < 0.02:
+                break
+            own, subject, rest = self.sentences[seed], self.subjects[seed], self.asked - self.terms[seed]
+            fit = [self.share((terms & self.asked) - subject) + 0.1 * (n == 0) for n, terms in enumerate(own)]
+            most = max(fit, default=1)
+            names: dict[str, tuple[float, int]] = {}
+            for n in nlargest(12, range(len(own)), fit.__getitem__)[::-1]:
+                found = _names(self._sections[seed].sentences[n]) - self.asked
+                names |= dict.fromkeys(found, (0.5 + 0.5 * fit[n] / most, n))
+            rare = {t: names[t][0] ** 2 / (c - 1) ** 0.5 for t in names if (c := self._counts[t]) > 1}
+            for term, strength in rare.items():
+                bridges[term] = max(bridges.get(term, (0.0, 0)), (weight * strength, seed))
+            for at, terms in enumerate(self.terms):
+                if at == seed:
+                    continue
+                lead = 0.0
+                if spelled := self.subjects[at] & names.keys() - subject:
+                    strength, n = max(map(names.__getitem__, spelled))
+                    lead = strength * self.part(self.subjects[at], self.terms[seed]) ** 2
+                    self.leads[seed, n] = max(self.leads.get((seed, n), 0), weight * lead)
+                shared = sum(nlargest(2, map(rare.__getitem__, terms & rare.keys()))) / 2
+                back, gain = self.part(subject, terms) ** 2, self.share(terms & rest) ** 0.5
+                row = (lead, shared, back, gain, gain * max(lead, shared), gain * back)
+                ties[at] = tuple(map(max, ties[at], [weight * value for value in row]))
+        return ties, bridges
+
+    def _rarity(self, term: str) -> float:
+        return _exact(log((len(self.terms) + 1) / (self._counts[term] + 0.5)))
+
+
+def _exact(value: float) -> float:
+    return (int(value * 65536) + 1) / 65536
+
+
+def terms_of(text: str) -> set[str]:
+    """Give the stems that carry meaning, and pairs of characters where words have no spaces."""
+    if text.isascii():
+        return set(stems(words(text))) - _STOP
+    return {*stems(words(fold(text))), *_PAIRS.findall(text)} - _STOP
+
+
+def _names(text: str) -> set[str]:
+    return terms_of(" ".join(NAME.findall(text)))
+
+
+def _subject(section: Section) -> str:
+    """Give what a section is about: its title with no aside, or else how it opens."""
+    if section.title:
+        return section.title.partition("(")[0]
+    found = _SUBJECT.match("".join(section.sentences[:1]).strip())
+    return found[0] if found else ""
