@@ -96,6 +96,7 @@ def test_a_claim_that_the_passage_does_not_bear_out_is_rejected(kb, text, claim)
     ("text", "claim", "stored"),
     [
         ("Zeta owns Alpha\nWorks.", ("zeta", "owns", "ALPHA works"), ("Zeta", "owns", "Alpha Works")),
+        ("ACME owns Alpha.", ("ACME", "owns", "Alpha"), ("Acme", "owns", "Alpha")),
         ("It opened in 1995.", ("Acme", "opened in", 1995), ("Acme", "opened_in", 1995)),
         ("It opened on 1995-03-01.", ("Acme", "opened", "1995-03-01"), ("Acme", "opened", date(1995, 3, 1))),
         ("Zeta needs version 3.10.", ("Zeta", "needs", "3.10"), None),

@@ -13,7 +13,7 @@ Claim = tuple[str, str, str]
 """A subject, relation and object as a model wrote them."""
 
 _PARTS = ("subject", "relation", "object")
-_MOST_FACTS = 8  # At some 28 tokens each, as many as fit in the local model's reply.
+_MOST_FACTS = 20  # At some 30 tokens each, well inside the local model's reply. It ends a model that loops.
 _FENCE = re.compile(r"<(?=\s*/?\s*passage)", re.IGNORECASE)
 _OPENING = re.compile(r'\{\s*"|\[\s*[\[{]|^\[\s*\]', re.MULTILINE)
 

@@ -53,16 +53,16 @@ class Checker:
         if subject.casefold() == target.casefold():
             return None
         negative = bool(_NEGATION.search(" ".join(label_words(relation))))
-        pairs = product(self._mentions(subject), self._mentions(target))
-        for left, right in sorted(pairs, key=lambda pair: self._gap(*pair)):
+        ends = self._mentions(subject), self._mentions(target)
+        for left, right in sorted(product(*ends), key=lambda pair: self._gap(*pair)):
             if cited := self._support(left, right, negative):
+                # The first mention is the title's, if it has one, whose spelling all its passages share.
+                spelt = [" ".join(mentions[0][0].split()) for mentions in ends]
                 text = self._text[slice(*cited)]
                 start = self._passage.start + cited[1] - len(text.lstrip())
                 where = {"document": self._passage.document, "start": start, "end": start + len(text.strip())}
                 page = {"page": self._passage.page} if self._passage.page else {}
-                return Fact(
-                    " ".join(left[0].split()), relation, _typed(" ".join(right[0].split())), where | page
-                )
+                return Fact(spelt[0], relation, _typed(spelt[1]), where | page)
         return None
 
     def _mentions(self, name: str) -> list[re.Match[str]]:

@@ -22,11 +22,13 @@ class Relations:
         stated = graph.terms(np.array([r for r in graph.counts if r > terms.LAST_BUILTIN], np.int64))
         for relation in sorted(stated, key=lambda relation: -graph.counts[relation]):
             self._known(stated[relation])
+        self._common = set([*self._stems][: _OFFERED // 2])
 
     def offered(self, text: str) -> list[str]:
-        """Give the names whose words a text uses, and then the commonest."""
+        """Give names whose words a text uses, and the commonest. A small model uses any that it sees."""
         used = set(stems(words(text)))
-        return nlargest(_OFFERED, self._stems, key=lambda name: len(self._stems[name] & used))
+        fitting = [name for name, own in self._stems.items() if own & used or name in self._common]
+        return nlargest(_OFFERED, fitting, key=lambda name: len(self._stems[name] & used))
 
     def term(self, name: str) -> Term:
         """Give the relation with these words, however it is styled: `works for` is `worksFor`."""

@@ -110,10 +110,8 @@ def not_headings(text: str) -> str:
 
 def _is_glossary(node: LexborNode) -> bool:
     """Say whether a `dl` holds terms and definitions only, and is not page layout."""
-    parts = [
-        part.tag for part in node.iter(include_text=True) if part.tag != "-comment" and part.text().strip()
-    ]
-    return set(parts) == {"dt", "dd"} and not node.css_first("h1, h2")
+    parts = {part.tag for part in node.iter(include_text=True) if part.tag != "-text" or part.text().strip()}
+    return parts - {"-comment"} == {"dt", "dd"} and not node.css_first("h1, h2")
 
 
 def _definitions(glossary: LexborNode, given: Input, depth: int) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The parts of a web page that lead to its content and are not part of it."""
 
 import re
+from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode
 
@@ -14,6 +15,9 @@ _PERMALINKS = "¶§#🔗⚓↩\ufe0e\ufe0f\u200b \n"
 _LABELS = 200  # Characters outside links in a navigation bar: the titles of the pages around this one.
 _CONTENTS = 3  # Links into the page itself that make a list its table of contents.
 
+_Survey = tuple[int, int, str]
+"""A node's links, those of them that lead into the page, and its text outside links."""
+
 
 def content(body: LexborNode) -> LexborNode:
     """Remove navigation bars, tables of contents and permalink marks, and give the node to read."""
@@ -22,28 +26,36 @@ def content(body: LexborNode) -> LexborNode:
     for link in reversed(body.css('a[href^="#"]')):
         if not link.text().strip(_PERMALINKS):
             link.replace_with(" " if link.text().isspace() else "")
-    for node in reversed([node for node in body.css("div, ul, ol, dl, table") if _leads_elsewhere(node)]):
+    for node in list(_bars(body)):
         node.decompose()
     main = body.css("main, [role=main]")
     # A page that has most of its words elsewhere has marked the wrong part.
     return main[0] if main and 2 * len(main[0].text().split()) > len(body.text().split()) else body
 
 
-def _leads_elsewhere(node: LexborNode) -> bool:
-    if _NAMED.search(f"{node.attributes.get('class')} {node.id}"):
-        rest = _unlinked(node)
-        return len(node.css("a[href]")) > 1 and len(rest) < _LABELS and not _SENTENCE.search(rest)
-    if node.tag not in ("ul", "ol") or (node.parent and node.parent.tag == "li"):
-        return False
-    return len(node.css('a[href^="#"]')) >= max(_CONTENTS, len(node.css("a"))) and not _unlinked(node)
+def _bars(body: LexborNode) -> Iterator[LexborNode]:
+    """Find what is named as navigation and holds little but links, and lists of links into the page."""
+    surveyed: dict[int, _Survey] = {}
+    for node in reversed(body.css("div, ul, ol, dl, table")):
+        named = _NAMED.search(f"{node.attributes.get('class')} {node.id}")
+        if not named and (node.tag not in ("ul", "ol") or (node.parent and node.parent.tag == "li")):
+            continue
+        links, inward, rest = surveyed[node.mem_id] = _survey(node, surveyed)
+        labels = named and links > 1 and len(rest) < _LABELS and not _SENTENCE.search(rest)
+        if labels or (links == inward >= _CONTENTS and not rest):
+            yield node
 
 
-def _unlinked(root: LexborNode) -> str:
-    """Give the text outside links, as far as is needed to tell that there is much of it."""
-    text, pending = "", [root]
-    while pending and len(text) < _LABELS:
-        if (node := pending.pop()).tag == "-text":
-            text = " ".join([*(node.text_content or "").split(), text]).strip()
-        elif node.tag != "a":
+def _survey(root: LexborNode, surveyed: dict[int, _Survey]) -> _Survey:
+    """Read a node until it proves to hold much text. What was surveyed inside it is not read again."""
+    links, inward, rest, pending = 0, 0, "", [root]
+    while pending and len(rest) < _LABELS:
+        if inner := surveyed.get((node := pending.pop()).mem_id):
+            links, inward, rest = links + inner[0], inward + inner[1], f"{inner[2]} {rest}".strip()
+        elif node.tag == "-text":
+            rest = " ".join([*(node.text_content or "").split(), rest]).strip()
+        elif node.tag == "a" and (target := node.attributes.get("href")):
+            links, inward = links + 1, inward + target.startswith("#")
+        else:
             pending += node.iter(include_text=True)
-    return text
+    return links, inward, rest[:_LABELS]
