@@ -80,6 +80,7 @@ def serve(words, pause, ports):
                 self.wfile.write(piece)
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.handle_error = lambda *_: None  # Clients may hang up once they have the last event.
     ports.put(server.server_port)
     server.serve_forever()
 

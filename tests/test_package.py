@@ -32,3 +32,13 @@ kb.retrieve("Who knows b?")
 print("torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["[]", "False"]
+
+
+def test_a_hosted_model_needs_no_official_client():
+    script = """
+import sys
+from agentkit.models import AnthropicModel
+AnthropicModel("m", api_key="unused")
+print(sorted({"anthropic", "openai", "numpy", "pydantic"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["[]"]

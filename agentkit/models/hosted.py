@@ -144,8 +144,7 @@ class HostedModel:
         if output is not None and self._provider.schemas != "any":
             enforced = closed(output) if self._provider.schemas == "closed" else None
             if enforced is None or self._provider.partial:
-                wish = f"Give your final answer as JSON alone, fitting this schema: {json.dumps(output)}"
-                told.append(Message("user", wish))
+                told = _asking_for(output, told)
         request = Request(self.name, told, tools, enforced, self._max_tokens, stream, self._provider)
         body = type(self)._write(request)
         for name, value in self._options.items():  # An option may share an object with the output's format.
@@ -157,6 +156,14 @@ class HostedModel:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, at {self._endpoint.place})"
+
+
+def _asking_for(output: Schema, messages: list[Message]) -> list[Message]:
+    """Put a schema in the system prompt, where it is the same at every step and so stays cached."""
+    wish = f"Give your final answer as JSON alone, fitting this schema: {json.dumps(output)}"
+    if messages and messages[0].role == "system":
+        return [Message("system", f"{messages[0].text}\n\n{wish}"), *messages[1:]]
+    return [Message("system", wish), *messages]
 
 
 class _Reading:

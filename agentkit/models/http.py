@@ -53,6 +53,7 @@ class Endpoint:
         self.place = str(self._target.url)
         self._clients: dict[int, httpx2.Client] = {}  # By process: a fork must not share sockets.
         self._aclients: dict[asyncio.AbstractEventLoop, tuple[httpx2.AsyncClient, object]] = {}
+        self._client()  # The first one loads libraries and certificates, which no deadline should pay for.
 
     def post(self, body: Mapping[str, Any], *, deadline: float | None = None) -> Any:
         """Give the JSON that answers `body`. Raises DeadlineError after `deadline` seconds."""

@@ -389,7 +389,7 @@ def test_a_schema_that_cannot_be_enforced_is_asked_for_in_words(server, shape):
     model.complete(ASKED, output=(schema := TypeAdapter(shape).json_schema()))
     body = server.requests[0][2]
     assert body["output_config"] == {"effort": "low"}
-    assert json.dumps(schema) in body["messages"][-1]["content"][-1]["text"]
+    assert json.dumps(schema) in body["system"][0]["text"]
 
 
 def test_options_join_and_remove_fields(server):
@@ -400,4 +400,16 @@ def test_options_join_and_remove_fields(server):
     model.complete(ASKED, output=Place.model_json_schema())
     body = server.requests[0][2]
     assert body["text"].keys() == {"format", "verbosity"} and "store" not in body
-    assert "fitting this schema" in body["input"][-1]["content"]  # This server may ignore the format.
+    assert "fitting this schema" in body["input"][0]["content"]  # This server may ignore the format.
+
+
+@pytest.mark.parametrize("kind", REPLIES)
+def test_an_agent_passes_reasoning_back_with_the_results(server, kind):
+    def weather(city: str) -> str:
+        """Look it up."""
+        return f"Rain in {city}"
+
+    server.replies += [streamed(REPLIES[kind][1])] * 2
+    Agent([kind("m", base_url=server.url)], tools=[weather], max_steps=2).run("Weather?")
+    sent = json.dumps(server.requests[1][2])
+    assert "Hm." in sent and "Rain in Oslo" in sent and "author" not in sent

@@ -5,7 +5,7 @@ httpx2's reader drops the `error:` lines on which older builds of llama.cpp repo
 
 import re
 
-_ONE_EVENT = re.compile(rb"(?:event:[^\r\n]*\n)?data:([^\r\n]*)\n\n").fullmatch  # As most chunks are.
+_ONE_EVENT = re.compile(rb"(?:event:.*\n)?data:(.*)\n\n").fullmatch  # As most chunks are.
 
 
 class Events:

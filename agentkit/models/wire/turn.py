@@ -4,8 +4,9 @@ import json
 import math
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from pydantic_core import from_json
@@ -95,31 +96,27 @@ class Turn(ABC):
         """Remember a reasoning item, and its place among the text and the calls."""
         self.blocks.append({"item": item, "place": self._has_text + len(self.drafts)})
 
-    def feed(self, chunk: bytes) -> Iterator[Delta]:
+    def feed(self, chunk: bytes) -> Iterable[Delta]:
         """Give the Deltas that these bytes complete."""
         if self._events is None:
             self._body += chunk if self._body else chunk.lstrip()
             self._whole = self._body.startswith((b"{", b"["))
             if self._whole or len(self._body) < len(b"data:"):
-                return
+                return ()
             self._events, chunk = (
                 Events(),
                 bytes(self._body),
             )  # The body's start stays, for an error to quote.
-        for data in self._events.feed(chunk):
-            self._read(data)
-            yield from self._deltas
-            self._deltas.clear()
+        events = self._events.feed(chunk)
+        return self._read(events[0]) if len(events) == 1 else chain.from_iterable(map(self._read, events))
 
     def end(self) -> Iterator[Delta | Reply]:
         """Give the last Deltas and the Reply, or raise ModelError if it is not whole."""
         if self._whole:
-            self._read(self._body)
-            yield from self._deltas
+            yield from self._read(self._body)
         elif self._events:
             for data in self._events.feed(b"\n\n"):  # The last event may lack its blank line.
-                self._read(data, last=True)
-                yield from self._deltas
+                yield from self._read(data, last=True)
         if self.stop is None:
             if self._has_text or self.drafts or b"data:" in self._body:
                 raise ModelError("sent a reply that was cut short: it has no stop reason.")
@@ -132,7 +129,8 @@ class Turn(ABC):
         text = self._tags.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # Joins halves.
         yield Reply(text, tuple(calls), self.usage, truncated, tuple(self.reasoning(calls)))
 
-    def _read(self, data: bytes | bytearray, last: bool = False) -> None:
+    def _read(self, data: bytes | bytearray, last: bool = False) -> list[Delta]:
+        self._deltas = []
         try:
             try:
                 event = from_json(data)
@@ -144,6 +142,7 @@ class Turn(ABC):
         except _MALFORMED:
             if not last and bytes(data).strip() not in (b"[DONE]", b""):
                 raise failure("sent a reply that cannot be read", data) from None
+        return self._deltas
 
     def _calls(self, truncated: bool) -> list[ToolCall]:
         calls: dict[str, ToolCall] = {}
