@@ -5,7 +5,8 @@ from contextlib import aclosing
 from typing import Any, cast
 
 from agentkit.errors import InputError
-from agentkit.loop import Knowledge, Loop
+from agentkit.knowledge.evidence import Knowledge
+from agentkit.loop import Loop
 from agentkit.models.names import resolve
 from agentkit.models.protocol import Delta, Model
 from agentkit.planners import Planner, Run, auto, direct, react
@@ -96,7 +97,7 @@ class Agent:
         """`run`, giving each Step as it ends, and last the Result. With `deltas`, the model's words too."""
         for item in self._start(question, deadline, sources, deltas):
             if isinstance(item, Flow):
-                yield from item.pieces()
+                yield from item.pieces(Delta)
             elif isinstance(item, Work):
                 item.do()
             else:
@@ -113,7 +114,7 @@ class Agent:
         """`stream`, without blocking the event loop."""
         for item in self._start(question, deadline, sources, deltas):
             if isinstance(item, Flow):
-                async with aclosing(item.apieces()) as pieces:
+                async with aclosing(item.apieces(Delta)) as pieces:
                     async for piece in pieces:
                         yield piece
             elif isinstance(item, Work):

@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Generator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from agentkit.errors import ContextError, DeadlineError, InputError, ModelError
-from agentkit.knowledge.evidence import EVERYTHING, Evidence
+from agentkit.knowledge.evidence import EVERYTHING, Evidence, Knowledge
 from agentkit.models.protocol import Delta, Message, Model, Reply, ToolCall, Usage
 from agentkit.planners.answers import unfinished
 from agentkit.planners.prompting import search_result
@@ -31,13 +31,6 @@ Doing = Generator[Work | Step | Delta, None, T]
 _NEVER = Deadline()
 _RETRIES = 2  # Smaller requests to try, after a model says that one is too long.
 _GRACE = 0.01  # Seconds for a source that stops at the deadline to hand over: two of Python's thread slices.
-
-
-class Knowledge(Protocol):
-    """A source of evidence. If it also has an `async def aretrieve`, async runs use that."""
-
-    def retrieve(self, question: str, *, deadline: float | None, sources: Any) -> Evidence:
-        """Give the best evidence that `deadline` seconds allow, from the named `sources` if any."""
 
 
 @dataclass(slots=True)
@@ -81,10 +74,14 @@ class Loop:
         """Whether the knowledge works in bounded steps, and so needs no thread to keep a deadline."""
         return type(self.knowledge).__module__.startswith("agentkit.")
 
+    @property
+    def _scope(self) -> dict[str, Any]:
+        return {"deadline": self.deadline.timeout, "sources": self.sources}
+
     def _describe(self) -> Doing[str]:
         with self._timings.stage("schema"):
-            scope = {"tier": "schema", "sources": self.sources}
-            yield (work := self._work(_NEVER, self.knowledge, "retrieve", EVERYTHING, **scope))
+            work = Work.of(self.knowledge, "retrieve", _NEVER, EVERYTHING, tier="schema", **self._scope)
+            yield work
         return str(work.result().summary)
 
     def _follow(self, plan: Plan) -> Doing[Outcome]:
@@ -144,9 +141,7 @@ class Loop:
     def _retrieve(self, request: Retrieve) -> Doing[Evidence]:
         limit = _NEVER if self._is_ours else Deadline(self.deadline.left + _GRACE)
         with self._timings.stage("retrieve"):
-            yield (
-                work := self._work(limit, self.knowledge, "retrieve", request.question, sources=self.sources)
-            )
+            yield (work := Work.of(self.knowledge, "retrieve", limit, request.question, **self._scope))
             found = work.result()
             if not isinstance(found, Evidence):
                 raise InputError(f"The knowledge's retrieve must return Evidence, not {found!r:.60}.")
@@ -154,7 +149,7 @@ class Loop:
             self._timings.include({n.removeprefix("retrieve/"): s for n, s in stages if n != "retrieve"})
         found = found if found.question else replace(found, question=request.question)
         self.router.note(found)
-        self._evidence = _joined(self._evidence, found) if self._evidence else found
+        self._evidence = self._evidence.joined(found) if self._evidence else found
         return found
 
     def _ask(self, request: AskModel, step: Step) -> Doing[Reply]:
@@ -176,13 +171,12 @@ class Loop:
     def _complete(self, request: AskModel) -> Doing[Reply]:
         streams = self.deltas and hasattr(self.model, "stream")
         method = "stream" if streams else "complete"
-        work = self._work(self.deadline, self.model, method, request.messages, request.tools)
+        given, left = (request.messages, request.tools), self.deadline.timeout
+        work = (Flow if streams else Work).of(self.model, method, self.deadline, *given, deadline=left)
         with self._timings.stage("model"):
-            yield (work := Flow(work.deadline, work.call, work.acall, piece=Delta) if streams else work)
+            yield work
         if not isinstance(reply := work.result(), Reply):
-            raise ModelError(
-                f"The model's {method} must {'end with' if streams else 'return'} a Reply, not {reply!r:.60}."
-            )
+            raise ModelError(f"The model's {method} must end with a Reply, not {reply!r:.60}.")
         (read, written, cached), used = self._tokens, reply.usage
         self._tokens = read + used.input_tokens, written + used.output_tokens, cached + used.cached_tokens
         if self.deltas and not streams and reply.text:
@@ -223,20 +217,3 @@ class Loop:
         with self._timings.stage("tools"), self._timings.stage(call.name):
             yield (work := Work(self.deadline, bound, bound if tool.is_async else None))
         return work.result()
-
-    def _work(self, limit: Deadline, target: object, method: str, *args: Any, **kwargs: Any) -> Work:
-        """Describe a call to a method that takes the time left, and may have an async twin."""
-        kwargs["deadline"] = self.deadline.timeout
-        twin = getattr(target, f"a{method}", None)
-        call = partial(getattr(target, method), *args, **kwargs)
-        return Work(limit, call, twin and partial(twin, *args, **kwargs))
-
-
-def _joined(first: Evidence, later: Evidence) -> Evidence:
-    """Keep the first's answers, since a later search answers another question."""
-    quoted = {passage[:3] for passage in first.passages}  # A passage's score depends on the question.
-    return replace(
-        first,
-        facts=list(dict.fromkeys([*first.facts, *later.facts])),
-        passages=[*first.passages, *(p for p in later.passages if p[:3] not in quoted)],
-    )

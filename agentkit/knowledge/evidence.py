@@ -1,8 +1,8 @@
 """What a retrieval returns."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Self
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
 from agentkit.knowledge import rendering
 from agentkit.knowledge.records import Answer, Fact, Passage
@@ -67,6 +67,15 @@ class Evidence:
         """Map each id in the rendered text to what it stands for. Ids do not depend on the budget."""
         return rendering.citations(self.facts, self.passages)
 
+    def joined(self, later: "Evidence") -> Self:
+        """Add a later search's facts and passages. Its answers are to another question, and are left."""
+        quoted = {passage[:3] for passage in self.passages}  # A passage's score depends on the question.
+        return replace(
+            self,
+            facts=list(dict.fromkeys([*self.facts, *later.facts])),
+            passages=[*self.passages, *(p for p in later.passages if p[:3] not in quoted)],
+        )
+
     def to_networkx(self) -> "networkx.MultiDiGraph":
         """Give a graph with an edge for each fact, those behind the answers included."""
         from agentkit.knowledge.formats import networkx_graph
@@ -118,3 +127,10 @@ class Evidence:
             f"Evidence(tier={self.tier!r}, confident={self.confident}, {len(self.answers)} answers, "
             f"{len(self.facts)} facts, {len(self.passages)} passages)"
         )
+
+
+class Knowledge(Protocol):
+    """A source of evidence. If it also has an `async def aretrieve`, async runs use that."""
+
+    def retrieve(self, question: str, *, deadline: float | None, sources: Any) -> Evidence:
+        """Give the best evidence that `deadline` seconds allow, from the named `sources` if any."""

@@ -114,4 +114,6 @@ class Router:
 def _written(message: Message) -> str:
     if not (message.calls or message.reasoning):
         return message.text
-    return message.text + "".join(map(str, [*message.calls, *message.reasoning]))
+    return message.text + "".join(
+        [*(f"{c.id} {c.name} {c.arguments}" for c in message.calls), *map(str, message.reasoning)]
+    )

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import suppress
-from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -13,7 +12,6 @@ from agentkit.runtime.work import CLEAN_UP, POOL, Work, within
 _END = object()
 
 
-@dataclass(slots=True)
 class Flow(Work):
     """Work whose `call` gives an iterator, and whose `acall` an async one.
 
@@ -21,14 +19,12 @@ class Flow(Work):
     by one thread or task, since a connection or a timeout inside it may be tied to that.
     """
 
-    piece: type = object
-
-    def pieces(self) -> Generator[Any, None, None]:
+    def pieces(self, piece: type) -> Generator[Any, None, None]:
         """Make the call, until it ends, the deadline passes or this generator is closed."""
         items = self._read() if self.deadline.timeout is None else self._read_on_time()
         try:
             for item in items:
-                if isinstance(item, self.piece):
+                if isinstance(item, piece):
                     yield item
                 else:
                     self._value = item
@@ -37,7 +33,7 @@ class Flow(Work):
         finally:
             items.close()
 
-    async def apieces(self) -> AsyncGenerator[Any, None]:
+    async def apieces(self, piece: type) -> AsyncGenerator[Any, None]:
         """The same, without blocking the event loop."""
         import asyncio
 
@@ -58,7 +54,7 @@ class Flow(Work):
                 item = await within(self.deadline, queue.get()) if queue.empty() else queue.get_nowait()
                 if item is _END:
                     return
-                if isinstance(item, self.piece):
+                if isinstance(item, piece):
                     yield item
                 else:
                     self._value = item

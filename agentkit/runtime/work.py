@@ -3,8 +3,9 @@
 from collections.abc import Awaitable, Callable
 from concurrent.futures import wait
 from dataclasses import dataclass
+from functools import partial
 from inspect import isawaitable
-from typing import Any
+from typing import Any, Self
 
 from agentkit.errors import DeadlineError
 from agentkit.runtime.deadline import Deadline
@@ -28,6 +29,13 @@ class Work:
     acall: Callable[[], Awaitable[Any]] | None = None
     _value: Any = None
     _error: Exception | None = None
+
+    @classmethod
+    def of(cls, target: object, method: str, limit: Deadline, /, *args: Any, **kwargs: Any) -> Self:
+        """Describe a call to a method that may have an async twin, named with an `a` in front."""
+        twin = getattr(target, f"a{method}", None)
+        call = partial(getattr(target, method), *args, **kwargs)
+        return cls(limit, call, twin and partial(twin, *args, **kwargs))
 
     def result(self) -> Any:
         """Return what the call returned, or raise what it raised."""

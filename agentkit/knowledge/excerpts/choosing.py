@@ -1,6 +1,7 @@
 """Spending a budget on the sentences that are worth the most."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
 from itertools import groupby
 from math import log
 
@@ -74,10 +75,9 @@ def _likeliest(text: str, question: str, size: int) -> list[str]:
 
 class _Basket:
     def __init__(self, sections: Sequence[Section], count: Callable[[str], int], apart: int) -> None:
-        self._sections, self._count, self._apart = sections, count, apart
+        self._sections, self._size, self._apart = sections, cache(count), apart
         self._gap = count(f" {GAP}")
         self._said: set[tuple[str, str]] = set()
-        self._sizes: dict[str, int] = {}
         self.kept: dict[int, set[int]] = {}
         self.taken: list[_Place] = []
         self.spent = apart
@@ -88,8 +88,7 @@ class _Basket:
         label, _, sentences = self._sections[at]
         kept = self.kept.get(at, ())
         gaps = (n > 0 and n - 1 not in kept) + (n + 1 < len(sentences) and n + 1 not in kept)
-        size = self._size(" " + sentences[n].strip()) + len(sentences[n]) - len(sentences[n].strip())
-        size -= sentences[n].endswith(" ")
+        size = self._size(" " + sentences[n].removesuffix(" "))  # A token takes in the space before it.
         if kept:
             return size + (gaps - 1) * self._gap
         return size + gaps * self._gap + self._size(label.rstrip(" ")) + 1 + self._apart
@@ -107,11 +106,6 @@ class _Basket:
                 self._said.add(saying)
             elif (misses := misses - 1) == 0:
                 return
-
-    def _size(self, text: str) -> int:
-        if text not in self._sizes:
-            self._sizes[text] = self._count(text)
-        return self._sizes[text]
 
 
 def _all_fit(costs: Iterable[int], budget: int) -> bool:

@@ -7,13 +7,12 @@ match the question are seeds, the names in them are bridges, and the sections th
 import json
 import re
 from collections.abc import Iterator, Sequence
-from heapq import nlargest
 from math import exp, log
 from operator import mul
 from pathlib import Path
 
 from agentkit.knowledge.excerpts.splitting import Section
-from agentkit.knowledge.excerpts.web import NAME, Row, Web, terms_of
+from agentkit.knowledge.excerpts.web import Row, Web, terms_of
 
 WEIGHTS = Path(__file__).with_name("weights.json")  # Written by `benchmarks/fit_excerpts.py`.
 _WEIGHTS = json.loads(WEIGHTS.read_text(encoding="utf-8"))
@@ -25,8 +24,8 @@ _ASKS_WHO = re.compile(r"\bwho(?:m|se)?\b|\bname\b", re.I)
 _FOCUS = re.compile(
     r"\b(?:what|which|who|how many|where|when)(?: (?:is|was|are|were|the))* (\w+(?: \w+)?)", re.I
 )
-_PERSON = re.compile(r"[a-z,] [A-Z][a-z]+ [A-Z][a-z]")
-_DATE = re.compile(r"(?:1\d|20)\d\d|\d:\d\d")
+_PERSON = re.compile(r"[A-Z](?<=[a-z,] .)[a-z]+ [A-Z][a-z]")
+_DATE = re.compile(r"[0-9](?:(?<=1)\d{3}|(?<=2)0\d\d|:\d\d)")
 _NUMBER = re.compile(r"\b(?!(?:1\d|20)\d\d\b)\d")
 _LONG, _PART = 24, 4  # Sentences in a section that is too long to have one subject, and in each part of it.
 
@@ -40,7 +39,7 @@ def scores(question: str, sections: Sequence[Section], ranked: bool) -> Iterator
         return
     for own, rows in found:
         bases = [sum(map(mul, weights, own)) for weights in network["section"]]
-        direct, *hidden = zip(bases, network["sentence"], network["out"], strict=True)
+        direct, *hidden = zip(bases, network["sentence"], network["out"], strict=True)  # Linear, then ReLU.
         for row in rows:
             score = direct[0] + sum(map(mul, direct[1], row))
             for base, weights, out in hidden:
@@ -61,16 +60,18 @@ def features(question: str, given: Sequence[Section], ranked: bool) -> Iterator[
         return
     web = Web(question, sections)
     share, asked, everywhere = web.share, web.asked, range(len(sections))
+    # How much of the question a section holds, of its subject the question names, and the reverse.
     cover = [share(terms & asked) for terms in web.terms]
     named = [web.part(subject, asked) ** 2 for subject in web.subjects]
     titled = [share(subject & asked) for subject in web.subjects]
     fits = [6 * cover[at] + 2.5 * named[at] + 3 * titled[at] - place[at] for at in everywhere]
-    best = max(fits)
+    best = max(fits)  # A rough first guess, set by hand. The network corrects it.
     seeds = [exp(fit - best) for fit in fits]
     near, bridges = web.follow(seeds)
-    reached = [max(row[0], row[1] / 2) * (0.5 + row[3]) for row in near]
+    reached = [max(lead, shared / 2) * (0.5 + gain) for lead, shared, _, gain, *_ in near]
     far, _ = web.follow(reached)
-    rest = asked - web.terms[fits.index(best)]
+    bridged = set(bridges)
+    rest = asked - web.terms[fits.index(best)]  # What the best seed leaves for a later hop.
     who = bool(_ASKS_WHO.search(question))
     choice = " or " in question
     focus = terms_of(" ".join(_FOCUS.findall(question))) & web.common
@@ -81,49 +82,35 @@ def features(question: str, given: Sequence[Section], ranked: bool) -> Iterator[
         rows: list[Row] = []
         for n, (text, terms) in enumerate(zip(section.sentences, web.sentences[at], strict=True)):
             hits = terms & asked
-            tie = sum(nlargest(3, [bridges[t][0] for t in terms & bridges.keys() if bridges[t][1] != at])) / 3
+            # The strongest names that this sentence shares with a seed.
+            ties = sorted([bridges[term] for term in bridged & terms if bridges[term][1] != at])[-3:]
+            tie = sum([strength for strength, _ in ties]) / 3
+            beyond, unmet = (share(hits - subject) ** 0.5, share(hits & rest) ** 0.5) if hits else (0, 0)
             rows.append(
                 (
                     direct[n],
                     direct[n] / most,
-                    share(hits - subject) ** 0.5,
+                    beyond,
                     share(hits & web.common),
-                    share(hits & rest) ** 0.5,
+                    unmet,
                     direct[n - 1] if n else 0,
-                    max([bridges[t][0] for t in terms & bridges.keys() if bridges[t][1] != at], default=0),
+                    ties[-1][0] if ties else 0,
                     web.leads.get((at, n), 0),
                     tie,
                     len(hits & focus) / (len(focus) or 1),
-                    tie * share(hits & rest) ** 0.5,
-                    seeds[at] * share(hits - subject) ** 0.5,
+                    tie * unmet,
+                    seeds[at] * beyond,
                     bool(who and _PERSON.search(text)),
                     n == 0,
                     (n == 0) * reached[at],
                     log(1 + min(n, 8)),
                     date and bool(_DATE.search(text)),
                     number and bool(_NUMBER.search(text)),
-                    0 if date or number else log(1 + min(len(NAME.findall(text)), 12)),
+                    0 if date or number else log(1 + min(len(web.names[at][n]), 12)),
                     log(1 + min(len(terms), 40)),
                 )
             )
         either = log(0.01 + max(seeds[at], reached[at]))
         size = log(1 + min(len(rows), 12))
-        yield (
-            (
-                1,
-                cover[at],
-                named[at],
-                titled[at],
-                place[at],
-                seeds[at],
-                either,
-                size,
-                most * any(direct),
-                date,
-                who,
-                choice,
-                *near[at],
-                *far[at],
-            ),
-            rows,
-        )
+        match = (cover[at], named[at], titled[at], place[at], seeds[at], either, size, most * any(direct))
+        yield (1, *match, date, who, choice, *near[at], *far[at]), rows

@@ -9,8 +9,9 @@ from typing import NamedTuple
 # A fence that is never closed runs to the end, as in Markdown.
 CODE = re.compile(r"(`{3,}+|~{3,}+)(?s:.*?)(?:\1|\Z)")
 
-_SENTENCE_END = re.compile(
-    r"""[.!?]["'”’)\]]?(?:\s++(?![a-z])|(?:\\n)++)|[。！？।؟][”」]?\s*|\n\s*+(?![a-z])"""
+_SENTENCE_END = re.compile(  # The first class lets the search skip ahead.
+    r"""[.!?。！？।؟\n](?:(?<=[.!?])["'”’)\]]?(?:\s++(?![a-z])|(?:\\n)++)"""
+    r"|(?<=[。！？।؟])[”」]?\s*|(?<=\n)\s*+(?![a-z]))"
 )
 _SHORT_FORM = re.compile(
     r"(?:\b(?:[^\W\d]|[A-Z][a-z]|Mrs|Prof|Gen|Col|Rev|Inc|Ltd|Bros|Vol|Fig|vs|ca)|^\d+)\Z"

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from heapq import nlargest
 from itertools import chain
 from math import log
@@ -21,7 +22,8 @@ _STOP = frozenset(
     )
 )
 _PAIRS = re.compile("(?=([\u0e00-\u0eff\u3041-\u30fa\u3400-\u9fff]{2}))")  # Of scripts with no spaces.
-NAME = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я][\w-]+|[\u0590-\u0eff\u3041-\u30fa\u3400-\u9fff\uac00-\ud7af]{2,}")
+# A word with a capital, or any in a script that has none.
+_NAME = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я\u0590-\u0eff\u3041-\u30fa\u3400-\u9fff\uac00-\ud7af][\w-]+")
 _SUBJECT = re.compile(r".{0,50}?(?= (?:is|was|are|were) |[(,:（，是は]|$)|")
 _SEEDS = 4  # Enough for a comparison of two things and a namesake of each. It keeps the work linear.
 
@@ -30,13 +32,14 @@ class Web:
     """The terms of some sections, and the names that lead from one to another."""
 
     def __init__(self, question: str, sections: Sequence[Section]) -> None:
-        self._sections = sections
+        self.names = [list(map(_NAME.findall, section.sentences)) for section in sections]
         self.sentences = [list(map(terms_of, section.sentences)) for section in sections]
         self.subjects = [terms_of(_subject(section)) for section in sections]
         self.terms = [terms_of(s.title).union(*own) for s, own in zip(sections, self.sentences, strict=True)]
         self._counts = Counter(chain.from_iterable(self.terms))
         self.asked = terms_of(question) & self._counts.keys()
-        self.common = self.asked - _names(question[1:])  # These tend to say what is wanted of the names.
+        # The words that are not names tend to say what is wanted of those that are.
+        self.common = self.asked - terms_of(" ".join(_NAME.findall(question[1:])))
         # Counted by sentence as well, since one long section says nothing about which words are rare.
         spread = Counter(chain.from_iterable(t & self.asked for own in self.sentences for t in own))
         total = sum(map(len, self.sentences))
@@ -56,7 +59,11 @@ class Web:
         return sum(map(self._rarity, found)) / sum(map(self._rarity, subject)) if found else 0.0
 
     def follow(self, seeds: list[float]) -> tuple[list[Row], dict[str, tuple[float, int]]]:
-        """Give each section's ties to the best seeds, and each bridge's strength and seed."""
+        """Give each section's ties to the best seeds, and each bridge's strength and seed.
+
+        The ties are: a seed names its subject, they share rare names, it names a seed's subject, it holds
+        words of the question that the seed lacks, and that last together with the others.
+        """
         ties: list[Row] = [(0.0,) * 6] * len(seeds)
         bridges: dict[str, tuple[float, int]] = {}
         for seed in nlargest(_SEEDS, range(len(seeds)), seeds.__getitem__):
@@ -66,8 +73,8 @@ class Web:
             fit = [self.share((terms & self.asked) - subject) + 0.1 * (n == 0) for n, terms in enumerate(own)]
             most = max(fit, default=1)
             names: dict[str, tuple[float, int]] = {}
-            for n in nlargest(12, range(len(own)), fit.__getitem__)[::-1]:
-                found = _names(self._sections[seed].sentences[n]) - self.asked
+            for n in sorted(range(len(own)), key=fit.__getitem__, reverse=True)[11::-1]:
+                found = terms_of(" ".join(self.names[seed][n])) - self.asked
                 names |= dict.fromkeys(found, (0.5 + 0.5 * fit[n] / most, n))
             rare = {t: names[t][0] ** 2 / (c - 1) ** 0.5 for t in names if (c := self._counts[t]) > 1}
             for term, strength in rare.items():
@@ -80,14 +87,20 @@ class Web:
                     strength, n = max(map(names.__getitem__, spelled))
                     lead = strength * self.part(self.subjects[at], self.terms[seed]) ** 2
                     self.leads[seed, n] = max(self.leads.get((seed, n), 0), weight * lead)
-                shared = sum(nlargest(2, map(rare.__getitem__, terms & rare.keys()))) / 2
+                shared = sum(sorted(map(rare.__getitem__, rare.keys() & terms))[-2:]) / 2
                 back, gain = self.part(subject, terms) ** 2, self.share(terms & rest) ** 0.5
-                row = (lead, shared, back, gain, gain * max(lead, shared), gain * back)
-                ties[at] = tuple(map(max, ties[at], [weight * value for value in row]))
+                lead, shared, back = weight * lead, weight * shared, weight * back
+                row = (lead, shared, back, weight * gain, gain * max(lead, shared), gain * back)
+                ties[at] = tuple(map(max, ties[at], row)) if any(ties[at]) else row
         return ties, bridges
 
     def _rarity(self, term: str) -> float:
-        return _exact(log((len(self.terms) + 1) / (self._counts[term] + 0.5)))
+        return _rarity(self._counts[term], len(self.terms))
+
+
+@lru_cache(1024)
+def _rarity(holders: int, total: int) -> float:
+    return _exact(log((total + 1) / (holders + 0.5)))
 
 
 def _exact(value: float) -> float:
@@ -96,13 +109,18 @@ def _exact(value: float) -> float:
 
 def terms_of(text: str) -> set[str]:
     """Give the stems that carry meaning, and pairs of characters where words have no spaces."""
-    if text.isascii():
-        return set(stems(words(text))) - _STOP
-    return {*stems(words(fold(text))), *_PAIRS.findall(text)} - _STOP
+    chunks = text.split()
+    if len(text) > 12 * len(chunks):  # JSON or text with no spaces, whose chunks will not come again.
+        return set(_terms(text))
+    return set(chain.from_iterable(map(_known_terms, chunks)))
 
 
-def _names(text: str) -> set[str]:
-    return terms_of(" ".join(NAME.findall(text)))
+def _terms(text: str) -> tuple[str, ...]:
+    found = stems(words(text)) if text.isascii() else [*stems(words(fold(text))), *_PAIRS.findall(text)]
+    return tuple(term for term in found if term not in _STOP)
+
+
+_known_terms = lru_cache(1 << 15)(_terms)  # Splitting and stemming were a third of all the work.
 
 
 def _subject(section: Section) -> str:
