@@ -243,6 +243,13 @@ def test_a_fact_that_its_source_also_states_stays(kb):
     assert kb.facts() == facts
 
 
+def test_an_answer_from_an_extracted_fact_is_not_confident(kb):
+    kb.add([("Beta", "owns", "Gamma"), Document("a", "Zeta owns Alpha.")])
+    kb.extract(Reader())
+    stated, extracted = kb.retrieve("Who owns Gamma?"), kb.retrieve("Who owns Alpha?")
+    assert (stated.confident, extracted.confident, extracted.answers[0].text) == (True, False, "Zeta")
+
+
 def test_a_fact_stays_while_a_copy_of_its_document_does(kb, tmp_path):
     for folder in ("one", "two"):
         (tmp_path / folder).mkdir()
