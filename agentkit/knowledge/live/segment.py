@@ -9,8 +9,8 @@ import numpy as np
 from agentkit.knowledge import values
 from agentkit.knowledge.graph.tables import Adjacency, FactTable, TermTable
 from agentkit.knowledge.live.embedded import Embedded
-from agentkit.knowledge.search.bm25 import TermIndex
 from agentkit.knowledge.search.names import NameIndex
+from agentkit.knowledge.search.terms import TermIndex
 from agentkit.knowledge.store import terms
 from agentkit.knowledge.store.log import Array, Rows
 

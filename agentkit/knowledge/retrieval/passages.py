@@ -1,60 +1,70 @@
-"""Finding passages by their words and by their meaning."""
+"""Finding passages, and turning them into records."""
 
 import json
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from agentkit.knowledge.chains import network
+from agentkit.knowledge.chains.asked import Asked
+from agentkit.knowledge.chains.corpus import Corpus
+from agentkit.knowledge.chains.ranking import Ranking, by_chains, by_terms, with_mentions
 from agentkit.knowledge.graph.decoding import statements
-from agentkit.knowledge.reading import english
 from agentkit.knowledge.reading.question import Question, ends_of
 from agentkit.knowledge.reading.scene import Scene
 from agentkit.knowledge.records import Passage
-from agentkit.knowledge.search import bm25
-from agentkit.knowledge.search.words import words
 from agentkit.knowledge.store.log import Array
 from agentkit.knowledge.store.terms import HAS_PASSAGE
+from agentkit.runtime.deadline import Deadline
 
 _READ = 1000  # Characters from each end of a long question.
-_POOL = 30  # Candidates from each search, at least.
-_UNRELATED = 0.1  # Below this cosine a passage that shares no word with the question is noise.
+_corpora: WeakKeyDictionary[Scene, Corpus] = WeakKeyDictionary()
 
 
-def search_passages(scene: Scene, question: Question, vector: Array | None, k: int) -> list[Passage]:
-    """Give the best `k`. With the question's vector, the score is half BM25, scaled to 1, and half cosine."""
-    pool = max(_POOL, 2 * k)
-    indexes = [(segment.words, scene.visible_passages(segment.words.terms)) for segment in scene.segments]
-    every = words(ends_of(question.whole, _READ))
-    scores = bm25.search(indexes, [word for word in every if word not in english.FUNCTION] or every, pool)
-    top = max(scores.values(), default=1.0)
-    scores = {term: score / top for term, score in scores.items()}
-    if vector is not None:
-        cosines: dict[int, float] = {}
-        matched = np.fromiter(scores, np.int64)
-        for segment in scene.segments:
-            embedded = segment.passage_vectors
-            cosines |= embedded.search(vector, pool, scene.visible_passages(embedded.terms))
-            cosines |= embedded.scores(vector, matched)
-        related = [term for term, cosine in cosines.items() if cosine > _UNRELATED]
-        scores = {term: (scores.get(term, 0) + cosines.get(term, 0)) / 2 for term in [*scores, *related]}
-    return _records(scene, sorted(scores.items(), key=lambda entry: (-entry[1], entry[0]))[:k], k)[:k]
+def corpus_of(scene: Scene) -> Corpus:
+    """Give the passages that a scene shows."""
+    if (corpus := _corpora.get(scene)) is None:
+        shelves = [
+            (s.words, s.passage_vectors, scene.visible_passages(s.words.terms)) for s in scene.segments
+        ]
+        corpus = _corpora[scene] = Corpus(shelves)
+    return corpus
 
 
-def _records(scene: Scene, ranked: Sequence[tuple[int, float]], k: int) -> list[Passage]:
-    graph = scene.graph
-    edges = graph.raw_edges(np.array([term for term, _ in ranked], np.int64), 2 * HAS_PASSAGE + 1, k)
-    texts = graph.terms(np.concatenate([edges.targets, [term for term, _ in ranked]]).astype(np.int64))
+def search_passages(
+    scene: Scene,
+    question: Question,
+    vector: Array | None,
+    k: int,
+    names: Sequence[str],
+    chained: bool,
+    deadline: Deadline,
+) -> list[Passage]:
+    """Give the best `k`, those that mention `names` among them."""
+    if not (corpus := corpus_of(scene)).count:
+        return []
+    asked = Asked(corpus, ends_of(question.whole, _READ))
+    ranking = by_chains(asked, vector, k, network.shipped(), deadline) if chained else by_terms(asked, k)
+    return records(scene, with_mentions(ranking, asked, names, k) if names else ranking, k)[:k]
+
+
+def records(scene: Scene, ranking: Ranking, k: int) -> list[Passage]:
+    """Give ranked passages, one record for each document that holds the text."""
+    graph, terms = scene.graph, corpus_of(scene).terms[list(ranking)]
+    edges = graph.raw_edges(terms, 2 * HAS_PASSAGE + 1, k)
+    texts = graph.terms(np.concatenate([edges.targets, terms]))
     holders: dict[int, dict[tuple[int, str], str]] = {}
     for (document, _, term), properties, source in statements(graph, edges.facts):
         holders.setdefault(term, {}).setdefault((document, source), properties)
     passages = []
-    for term, score in ranked:
+    for term, score in zip(terms.tolist(), ranking.values(), strict=True):
         place, _, text = texts[term][1].partition("\n")
         title, *headings = place.split("\t")
         for (document, source), properties in holders[term].items():
             where = json.loads(properties)
             start, page = where["start"], where.get("page")
             passages.append(
-                Passage(texts[document][1], text, source, score, title, start, (*headings,), page)
+                Passage(texts[document][1], text, source, round(score, 4), title, start, (*headings,), page)
             )
     return passages

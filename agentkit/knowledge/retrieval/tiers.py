@@ -19,6 +19,7 @@ from agentkit.knowledge.reading.linking import link
 from agentkit.knowledge.reading.question import Question
 from agentkit.knowledge.reading.reader import Reader, Reading
 from agentkit.knowledge.reading.scene import Scene, Scenes
+from agentkit.knowledge.retrieval.bridges import facts_beyond, names_reached
 from agentkit.knowledge.retrieval.deciding import decide
 from agentkit.knowledge.retrieval.passages import search_passages
 from agentkit.knowledge.retrieval.subgraph import fill
@@ -34,6 +35,7 @@ T = TypeVar("T")
 
 POOL = DaemonPool(8)
 _MEMORY = 0.8  # The weight of the past in a tier's recent cost.
+_LEADING = 5  # Unsettled answers whose facts stay ahead of those that passages lead to.
 _WORD_VECTORS = 4096
 
 
@@ -99,18 +101,28 @@ class Retriever:
         self, scene: Scene, question: Question, k: int, tier: Tier, deadline: Deadline, timings: Timings
     ) -> Evidence:
         evidence, graph, full = Evidence(tier), scene.graph, tier == "full"
+        reader, verdict = None, None
         if scene.lexicon.profile.relations:
             reader = self.reader(scene, full, deadline, timings)
             readings, nearby = self.read(reader, scene, question, deadline, timings)
             with timings.stage("follow"):
-                fill(evidence, reader, decide(reader, readings, deadline), nearby)
-        if k and HAS_PASSAGE in graph.counts:
-            with timings.stage("passages"):
+                fill(evidence, reader, verdict := decide(reader, readings, deadline), nearby)
+        if not k or HAS_PASSAGE not in graph.counts:
+            return evidence
+        # With no encoder, the subgraph tier is the highest, and does all that it can.
+        thorough = full or not self.encoder
+        crossing = thorough and not evidence.confident
+        with timings.stage("passages"):
+            deadline.check()
+            vector = _timed(timings, deadline, partial(self._embed, [question.whole]))[0] if full else None
+            names = names_reached(reader, verdict.executions) if reader and verdict and crossing else []
+            evidence.passages = search_passages(scene, question, vector, k, names, thorough, deadline)
+        if reader and crossing and evidence.passages:
+            with timings.stage("bridge"):
                 deadline.check()
-                vector = (
-                    _timed(timings, deadline, partial(self._embed, [question.whole]))[0] if full else None
-                )
-                evidence.passages = search_passages(scene, question, vector, k)
+                asked, others = facts_beyond(reader, scene, question, evidence.passages)
+                found = [fact for answer in evidence.answers[:_LEADING] for fact in answer.facts]
+                evidence.facts = list(dict.fromkeys([*found, *asked, *evidence.facts, *others]))
         return evidence
 
     def reader(self, scene: Scene, full: bool, deadline: Deadline, timings: Timings) -> Reader:
