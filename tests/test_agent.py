@@ -216,6 +216,10 @@ def test_with_nothing_it_does_not_know(run):
     assert (result.answer, result.stop_reason) == ("I do not know.", "unknown")
 
 
+def test_a_list_of_models_is_tried_in_turn(run):
+    assert run(Agent([ScriptedModel([]), ScriptedModel(["Second."])]), "Go.").answer == "Second."
+
+
 def test_a_models_failure_reaches_the_caller(run):
     with pytest.raises(ModelError, match="no reply number 2"):
         run(Agent(ScriptedModel([ADD]), tools=[add]), "Go.")

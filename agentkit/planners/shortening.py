@@ -82,7 +82,7 @@ class Shortener:
         }
         patterns["exact"] += [rf"^\[{id}\] .*" for id in self.exact_ids]
         if message.role == "user":
-            patterns["fixed"] += [rf"(?:^Question: )?{re.escape(part)}" for part in asking(self.question)]
+            patterns["fixed"] += [rf"(?:^Question: )?{re.escape(part)}\s*" for part in asking(self.question)]
         pieces, at = [], 0
         either = "|".join(f"(?P<{kind}>{'|'.join(own)})" for kind, own in patterns.items() if own)
         for found in re.finditer(either, text, re.MULTILINE):

@@ -78,8 +78,9 @@ def test_initials_and_decimals_end_no_sentence():
 
 def test_the_question_is_found_before_or_after_a_pasted_document():
     document = among_filler()
-    assert asking(f"{document}\n\nWho leads it? Be brief.") == ["Who leads it? Be brief."]
+    assert asking(f"{document}\n\nWho leads it? Be brief.") == ["Who leads it?", "Be brief."]
     assert asking(f"Who leads it?\n\n{document}") == ["Who leads it?"]
+    assert asking(f"Fix this.\n```\n{document}\n```") == ["Fix this."]
 
 
 def test_repeats_are_folded_but_not_in_code():

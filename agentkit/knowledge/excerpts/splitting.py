@@ -67,11 +67,11 @@ def asking(question: str) -> list[str]:
     """Give the parts of a question that ask. A long one holds a document too, between them."""
     if len(question) <= 2 * _LONGEST:
         return [question]
-    first = next(iter(sentences(question[:_LONGEST].strip().partition("\n")[0])), "")
-    last = sentences(question[-_LONGEST:].strip())
+    prose = CODE.sub("\n\n", question).strip()
+    first, last = sentences(prose[:_LONGEST].partition("\n")[0])[:1], sentences(prose[-_LONGEST:])
     marked = [at for at, sentence in enumerate(last) if sentence.rstrip().endswith(("?", "？"))]
-    parts = ["".join(last[marked[-1] :])] if marked else [first] if "?" in first else [first, *last[-1:]]
-    return [part for part in map(str.strip, parts) if part]
+    parts = last[marked[-1] :] if marked else first if "?" in "".join(first) else [*first, *last[-1:]]
+    return list(dict.fromkeys(filter(None, map(str.strip, parts))))
 
 
 def _cut(text: str, places: Iterable[int]) -> list[str]:
