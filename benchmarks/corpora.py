@@ -1,11 +1,17 @@
-"""Documents with questions: the three multi-hop sets, and software manuals."""
+"""Documents with questions: the three multi-hop sets, software manuals, and records written out of graphs."""
 
 import json
+import random
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from questions import domain
+
 from agentkit import Document, KnowledgeBase
+from agentkit.knowledge.learning.examples import spelling
+from agentkit.knowledge.retrieval.passages import corpus_of, records
+from agentkit.knowledge.search.words import label_words
 
 SETS = ("2wiki", "hotpotqa", "musique")
 MANUALS = sorted(Path(__file__).with_name("manuals").glob("*.json"))
@@ -75,7 +81,7 @@ def multihop_kb(data, name, titled, encoder, work):
 
 
 def manual(path, encoder, work):
-    """Give a manual's split, knowledge base and cases. Its Debian package is downloaded the first time."""
+    """Give a manual's knowledge base and cases. Its Debian package is downloaded the first time."""
     described = json.loads(path.read_text(encoding="utf-8"))
     root = Path(work, "manuals", described["package"])
     if not root.exists():
@@ -95,7 +101,54 @@ def manual(path, encoder, work):
         )
         for number, q in enumerate(described["questions"])
     ]
-    return described["split"], kb, asked
+    return kb, asked
+
+
+def records_kb(name, encoder, work):
+    """Write a question domain's graph out as short documents that are all alike, as generated pages are.
+
+    A question's gold is the documents that state the facts on the way to its answers.
+    """
+    graph, examples = domain(name)
+    rng, stated = random.Random(name), {}
+    for fact in graph.facts():
+        stated.setdefault(fact.subject, []).append(fact)
+    form = rng.choice(["{0} {1} {2}.", "The {1} of {0} is {2}.", "Its {1} is {2}.", "{1}: {2}\n"])
+    ids, titled = {subject: f"r{at}" for at, subject in enumerate(stated)}, rng.random() < 0.6
+    kb = _open(work, f"records-{name}", encoder)
+    if not kb.schema().sources:
+        kb.add(
+            Document(
+                ids[subject],
+                f"{subject} is listed here. " * (not titled and not form.startswith("{0}"))
+                + " ".join(form.format(subject, " ".join(label_words(f.relation)), f.object) for f in facts),
+                str(subject) * titled,
+            )
+            for subject, facts in stated.items()
+        )
+    asked = []
+    for number, example in enumerate(examples):
+        evidence = graph.retrieve(example["question"])
+        path = dict.fromkeys(ids.get(fact.subject) for answer in evidence.answers for fact in answer.facts)
+        right = {spelling(own.text) for own in evidence.answers} == set(map(spelling, example["answers"]))
+        if right and len(evidence.answers) == 1 and 0 < len(path) <= 3 and None not in path:
+            asked.append(Case(example["question"], [(document, "") for document in path], number))
+    return kb, asked
+
+
+def scene_of(kb):
+    snapshot = kb._replica.current()
+    return kb._retriever_for(snapshot).scene(snapshot, None)
+
+
+def all_passages(kb):
+    scene = scene_of(kb)
+    return records(scene, dict.fromkeys(corpus_of(scene).visible.tolist(), 0.0), 100)
+
+
+def indexed(passage):
+    """Give a passage as it is searched and embedded."""
+    return "\t".join([passage.title, *passage.headings]) + "\n" + passage.text
 
 
 def _open(work, name, encoder):

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from caching import Cached
-from corpora import MANUALS, SETS, Case, cases, manual, multihop_kb, written
+from corpora import MANUALS, SETS, Case, cases, manual, multihop_kb, records_kb, scene_of, written
+from questions import DEVELOPMENT
 
 from agentkit.knowledge.chains import mentions, network
 from agentkit.knowledge.chains.asked import Asked
@@ -33,13 +34,10 @@ class Collection:
     """A knowledge base's passages, searched below its front so that the network can be changed."""
 
     def __init__(self, kb, encoder):
-        snapshot = kb._replica.current()
-        self.scene, self.encoder = kb._retriever_for(snapshot).scene(snapshot, None), encoder
+        self.scene, self.encoder = scene_of(kb), encoder
         self.corpus = self.limited(None)
-        everything = dict.fromkeys(self.corpus._seen.tolist(), 0.0)
-        self.passages = dict(zip(everything, records(self.scene, everything, 1), strict=False))
         self.by_document = {}
-        for number in everything:
+        for number in self.corpus.visible.tolist():
             for passage in records(self.scene, {number: 0.0}, 9):
                 self.by_document.setdefault(passage.document, []).append((number, passage.text))
 
@@ -191,9 +189,13 @@ def load(data, work):
             tasks += [Task(f"{kind}, {min(len(c.gold), 2)} hop", collection, c) for c in written(name)]
     for path in MANUALS:
         if '"split": "dev"' in path.read_text(encoding="utf-8"):
-            _, kb, asked = manual(path, encoder, work)
+            kb, asked = manual(path, encoder, work)
             collection = Collection(kb, encoder)
             tasks += [Task(f"manuals, {min(len(c.gold), 2)} hop", collection, c, weight=2.5) for c in asked]
+    for name in DEVELOPMENT:
+        kb, asked = records_kb(name, encoder, work)
+        collection = Collection(kb, encoder)
+        tasks += [Task(f"records, {min(len(c.gold), 2)} hop", collection, c, weight=1.5) for c in asked]
     for task in tasks:
         draw = rng.random() / task.weight**0.5
         if draw < 0.2:
@@ -203,7 +205,7 @@ def load(data, work):
             variants.append(replace(task, group="lower case", case=lower, weight=task.weight / 2))
         elif draw < 0.4:
             near = Asked(task.collection.corpus, task.case.question).by_terms(rng.choice([1, 3, 10])).tolist()
-            others = rng.sample(list(task.collection.passages), rng.choice([1, 3, 10, 50]))
+            others = rng.sample(task.collection.corpus.visible.tolist(), rng.choice([1, 3, 10, 50]))
             few = task.collection.limited([*task.gold, *near, *others])
             variants.append(
                 replace(task, group="few passages", corpus=few, dense=rng.random() < 0.6, weight=0.5)

@@ -1,13 +1,14 @@
 """A question as weighted terms, and the passages that its terms, its names and its vector find."""
 
+import re
 from functools import cache, lru_cache
 
 import numpy as np
 
-from agentkit.knowledge.chains.corpus import Corpus, low_quartile
+from agentkit.knowledge.chains.corpus import Corpus, Postings, low_quartile
 from agentkit.knowledge.reading import english
 from agentkit.knowledge.search import tokens
-from agentkit.knowledge.search.arrays import best, distinct
+from agentkit.knowledge.search.arrays import best, distinct, locate
 from agentkit.knowledge.search.terms import OPENING, PLACES
 from agentkit.knowledge.search.words import stems, words
 from agentkit.knowledge.store.log import Array
@@ -18,6 +19,9 @@ _K1, _B = 1.2, 0.75  # BM25's usual values (Robertson and Zaragoza, 2009).
 _PAIR = 0.5  # The weight of a pair, whose words count already.
 _TERMS = 32  # Of a long question, only the rarest terms are matched within passages.
 _NAMESAKES = 100  # A name that more passages go by points at none of them.
+_IDENTIFIER = re.compile(
+    r"\b(?:[a-z\d]{2,}|\d)(?:(?:__?|[./]|::|-(?=\d))[a-z\d]+)+", re.ASCII | re.IGNORECASE
+)
 _UNRELATED = 0.1  # Below this cosine a passage that shares no word with the question is noise.
 
 
@@ -46,6 +50,7 @@ class Asked:
         marked: Whether each term is written like a name.
         rarity: Of each term. `mass` is their sum, and `weights` are their shares of it.
         scores: Every passage's BM25, over terms and pairs.
+        identified: For each passage that holds one of its identifiers whole, their share of the weights.
         names: For each passage whose name the question spells, the features of that.
     """
 
@@ -59,7 +64,8 @@ class Asked:
         positions = np.array([first_uses[term] for term in sorted(first_uses)], np.intp)
         terms = hashes[positions]
         pairs = tokens.pair_keys(hashes, np.append(beside, at[:-1]), np.append(beside + 1, at[1:]))
-        found = corpus.postings(np.concatenate([terms, distinct(pairs)]), corpus.count)
+        pairs = distinct(pairs)
+        found = corpus.postings(np.concatenate([terms, pairs]), corpus.count)
         rarity = corpus.rarity(found.holders) * (found.holders > 0)
         rarity[len(terms) :] *= _PAIR
         worth = rarity[found.keys] * saturated(found.counts, corpus.lengths[found.passages])
@@ -74,8 +80,22 @@ class Asked:
         )
         self.mass = max(float(self.rarity.sum()), 1e-6)
         self.weights = self.rarity / self.mass
+        self.identified = self._identified(found, pairs, len(terms))
         self.names: dict[int, list[float]] = {}
         self.vector: Array | None = None
+
+    def _identified(self, found: Postings, pairs: Array, first: int) -> dict[int, float]:
+        shares: dict[int, float] = {}
+        for identifier in set(_IDENTIFIER.findall(self._text)):
+            hashes = tokens.tokenise([identifier]).hashes
+            own = distinct(tokens.pair_keys(hashes, np.arange(len(hashes) - 1), np.arange(1, len(hashes))))
+            keys = locate(pairs, own)[1] + first
+            passages, counts = np.unique(found.passages[np.isin(found.keys, keys)], return_counts=True)
+            share = float(self.weights[locate(self.terms, distinct(hashes))[1]].sum())
+            if (counts == len(keys)).sum() <= _NAMESAKES:
+                for passage in passages[counts == len(keys)].tolist():
+                    shares[passage] = shares.get(passage, 0) + share
+        return shares
 
     def by_terms(self, k: int) -> Array:
         """Give the `k` passages with the highest BM25."""

@@ -16,6 +16,7 @@ Judge = Callable[[Pool, Sequence[Chain], Array], Array]
 """From the features of `features_of` to logits."""
 
 _DEPTH, _WIDTH = 4, 4
+_IDENTIFIED = 5  # Added to the logit. Too few examples ask for an identifier to leave this to the judge.
 _UNLIKELY = 0.05  # A chain with less probability is not followed.
 
 
@@ -34,6 +35,10 @@ def search(pool: Pool, judge: Judge, deadline: Deadline) -> Array:
         logits = judge(pool, chains, features_of(pool, chains, links))
         for own, chain in zip(logits, chains, strict=True):
             own[list(chain) or -1] = -np.inf
+        if not depth and pool.asked.identified:
+            logits[0, :-1] += [
+                _IDENTIFIED * pool.asked.identified.get(own, 0) for own in pool.passages.tolist()
+            ]
         odds = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
         steps = (odds * (np.array(list(beam.values())) / odds.sum(axis=1))[:, None])[:, :-1]
         earlier, chances = chances, steps.sum(axis=0)

@@ -77,15 +77,15 @@ class Corpus:
             first += len(index.terms)
         self.terms = np.concatenate([index.terms for index, _, _ in segments])
         self.sizes = np.concatenate([index.sizes for index, _, _ in segments]).astype(np.float32)
-        self._seen = np.concatenate(
+        self.visible = np.concatenate(
             [
                 np.ones(len(index.terms), bool) if allowed is None else allowed
                 for index, _, allowed in segments
             ]
         ).nonzero()[0]
-        self.count = len(self._seen) if self._shelves else 0
+        self.count = len(self.visible) if self._shelves else 0
         self.lengths = self.sizes[:, -1] / max(
-            float(self.sizes[self._seen, -1].sum()) / max(self.count, 1), 1
+            float(self.sizes[self.visible, -1].sum()) / max(self.count, 1), 1
         )
 
     def rarity(self, holders: Array) -> Array:
@@ -150,7 +150,7 @@ class Corpus:
     def sample(self) -> Array:
         """The vectors of passages from all over the corpus."""
         dimension = max(shelf.embedded.index.vectors.shape[1] for shelf in self._shelves)
-        vectors = self.vectors(self._seen[:: -(-len(self._seen) // _SAMPLE)], dimension)
+        vectors = self.vectors(self.visible[:: -(-len(self.visible) // _SAMPLE)], dimension)
         return np.asarray(vectors[vectors.any(axis=1)])
 
     @cached_property

@@ -30,6 +30,9 @@ def by_chains(asked: Asked, vector: Array | None, k: int, judge: beam.Judge, dea
     """Rank by the probability of being in the chain of passages that answers the question."""
     size = max(_SEEDS, k)
     seeds = [asked.by_terms(size), asked.by_name(_NAMED)]
+    if asked.identified:
+        holders = np.array(list(asked.identified))
+        seeds.append(holders[best(asked.scores[holders], _NAMED)])
     if vector is not None:
         seeds.append(asked.by_meaning(vector, size))
     if not (len(passages := np.concatenate(seeds)) and len(asked.terms)):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agentkit.knowledge import values
+from agentkit.knowledge.evidence import Evidence
 from agentkit.knowledge.graph.decoding import facts_of, node_values
 from agentkit.knowledge.reading import english
 from agentkit.knowledge.reading.linking import bearers
@@ -22,6 +23,8 @@ from agentkit.knowledge.store import terms
 
 _ENDS, _NAMES = 8, 24  # Entities that one reading leads to, and their names in all. More are no bridge.
 _PASSAGES, _LIKELY = 3, 0.25  # The passages whose entities are followed: the first, if near the best's score.
+_LEADING = 5  # Answers whose facts stay ahead of those that passages lead to.
+_A_STEP = 0.25  # Below the confidence at which an agent calls an answer likely.
 _ENTITIES, _NAMESAKES, _LONGEST = 12, 3, 8
 _EDGES, _ASKED, _NEARBY = 8, 24, 24  # Edges of one hop; facts that the question names, and other facts.
 
@@ -56,12 +59,24 @@ def names_reached(reader: Reader, executions: Sequence[Execution]) -> list[str]:
     return list(dict.fromkeys(map(str, found)))[:_NAMES]
 
 
-def facts_beyond(
+def follow_passages(evidence: Evidence, reader: Reader, scene: Scene, question: Question) -> None:
+    """Add to unsettled evidence the facts that its best passages lead to."""
+    passages = evidence.passages
+    likely = [own for own in passages[:_PASSAGES] if own.score >= _LIKELY * passages[0].score]
+    asked, others = _facts_beyond(reader, scene, question, likely)
+    found = [fact for answer in evidence.answers[:_LEADING] for fact in answer.facts]
+    evidence.facts = list(dict.fromkeys([*found, *asked, *evidence.facts, *others]))
+    # If a passage has the words that the graph could not explain, the graph's answer is only the way there.
+    unexplained = {english.root(fold(word)) for word in evidence.unexplained}
+    if unexplained and any(unexplained.intersection(map(english.root, words(own.text))) for own in likely):
+        evidence.answers = [own._replace(confidence=min(own.confidence, _A_STEP)) for own in evidence.answers]
+
+
+def _facts_beyond(
     reader: Reader, scene: Scene, question: Question, passages: Sequence[Passage]
 ) -> tuple[list[Fact], list[Fact]]:
-    """Give facts about the entities in the best passages: those that the question names, and others."""
-    likely = [own for own in passages[:_PASSAGES] if own.score >= _LIKELY * passages[0].score]
-    found = dict.fromkeys(node for passage in likely for node in _mentioned(scene, passage, question))
+    """Give facts about the entities in some passages: those that the question names, and others."""
+    found = dict.fromkeys(node for passage in passages for node in _mentioned(scene, passage, question))
     if not len(nodes := np.array(list(found)[:_ENTITIES], np.int64)):
         return [], []
     graph, vocabulary = scene.graph, reader.vocabulary

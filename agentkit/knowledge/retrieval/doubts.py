@@ -25,6 +25,7 @@ def has_doubts(execution: Execution, account: Account, answers: Sequence[Answer]
     return (
         execution.walk.mixed
         or unsummed
+        or any("document" in fact.properties for fact in facts)  # A model read it out of a passage.
         or not keys.isdisjoint(_PERIOD)  # The reader does not tell past from present.
         or (denied and bool(account.implied or account.associated or execution.goes_on_to_target()))
         or any(not _is_in(sign, answers) for sign in _CURRENCIES if sign in question.text)

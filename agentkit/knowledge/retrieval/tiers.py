@@ -19,7 +19,7 @@ from agentkit.knowledge.reading.linking import link
 from agentkit.knowledge.reading.question import Question
 from agentkit.knowledge.reading.reader import Reader, Reading
 from agentkit.knowledge.reading.scene import Scene, Scenes
-from agentkit.knowledge.retrieval.bridges import facts_beyond, names_reached
+from agentkit.knowledge.retrieval.bridges import follow_passages, names_reached
 from agentkit.knowledge.retrieval.deciding import decide
 from agentkit.knowledge.retrieval.passages import search_passages
 from agentkit.knowledge.retrieval.subgraph import fill
@@ -35,7 +35,6 @@ T = TypeVar("T")
 
 POOL = DaemonPool(8)
 _MEMORY = 0.8  # The weight of the past in a tier's recent cost.
-_LEADING = 5  # Unsettled answers whose facts stay ahead of those that passages lead to.
 _WORD_VECTORS = 4096
 
 
@@ -120,9 +119,7 @@ class Retriever:
         if reader and crossing and evidence.passages:
             with timings.stage("bridge"):
                 deadline.check()
-                asked, others = facts_beyond(reader, scene, question, evidence.passages)
-                found = [fact for answer in evidence.answers[:_LEADING] for fact in answer.facts]
-                evidence.facts = list(dict.fromkeys([*found, *asked, *evidence.facts, *others]))
+                follow_passages(evidence, reader, scene, question)
         return evidence
 
     def reader(self, scene: Scene, full: bool, deadline: Deadline, timings: Timings) -> Reader:
