@@ -9,6 +9,7 @@ cut from the end of the ranking, and passages keep their best sentences. Ids are
 """
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -66,11 +67,12 @@ def sections(passages: Sequence[Passage]) -> "list[Section]":
     """Give passages as sentences with no line breaks."""
     from agentkit.knowledge.excerpts import Section, sentences
 
-    found = []
+    found, best = [], max((passage.score for passage in passages), default=0)
     for number, passage in enumerate(passages, 1):
         parts = sentences(passage.text)
         flat = [" ".join(part.split()) + " " * part[-1].isspace() for part in parts if part.strip()]
-        found.append(Section(_label(number, passage), ": ".join(_path(passage)), flat))
+        score = passage.score / best if 0 < passage.score <= best < math.inf else 0
+        found.append(Section(_label(number, passage), ": ".join(_path(passage)), flat, score))
     return found
 
 

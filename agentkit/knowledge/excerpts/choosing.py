@@ -85,7 +85,7 @@ class _Basket:
     def cost(self, place: _Place) -> int:
         """Give what a sentence would add, with the label and the gap marks that it brings or saves."""
         at, n = place
-        label, _, sentences = self._sections[at]
+        label, _, sentences, _ = self._sections[at]
         kept = self.kept.get(at, ())
         gaps = (n > 0 and n - 1 not in kept) + (n + 1 < len(sentences) and n + 1 not in kept)
         size = self._size(" " + sentences[n].removesuffix(" "))  # A token takes in the space before it.

@@ -51,10 +51,10 @@ def scores(question: str, sections: Sequence[Section], ranked: bool) -> Iterator
 def features(question: str, given: Sequence[Section], ranked: bool) -> Iterator[tuple[Row, list[Row]]]:
     """Give the features of each section, and of each of its sentences. A long one counts as several."""
     sections, place = [], []
-    for at, (label, title, sentences) in enumerate(given):
+    for at, (label, title, sentences, score) in enumerate(given):
         step = _PART if len(sentences) > _LONG else _LONG
         for start in range(0, len(sentences), step):
-            sections.append(Section(label, title, sentences[start : start + step]))
+            sections.append(Section(label, title, sentences[start : start + step], score))
             place.append(log(1 + min(at, 20)) * ranked)
     if not sections:
         return
@@ -112,5 +112,6 @@ def features(question: str, given: Sequence[Section], ranked: bool) -> Iterator[
             )
         either = log(0.01 + max(seeds[at], reached[at]))
         size = log(1 + min(len(rows), 12))
+        searched = (section.score, log(0.01 + section.score) * ranked)
         match = (cover[at], named[at], titled[at], place[at], seeds[at], either, size, most * any(direct))
-        yield (1, *match, date, who, choice, *near[at], *far[at]), rows
+        yield (1, *match, date, who, choice, *near[at], *far[at], *searched), rows

@@ -31,6 +31,7 @@ class Section(NamedTuple):
     label: str
     title: str
     sentences: list[str]
+    score: float = 0.0  # What search made of it, as a share of the best score.
 
 
 def sections(text: str) -> list[Section]:
