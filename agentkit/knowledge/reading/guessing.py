@@ -35,6 +35,7 @@ def guess(question: Question, scene: Scene, vocabulary: Vocabulary, embed: Embed
         near |= names.search(
             vector, _CANDIDATES, None if scene.graph.scope is None else scene.visible(names.terms)
         )
+    near = {term: vocabulary.spread.cosine(cosine) for term, cosine in near.items()}
     features = span_features(question, start, end, vocabulary) | {"name_typo": 1, "name_part": 1}
     matches = [
         Match(start, end, term, features | {"name_guess": (cosine - _NEAR) / (1 - _NEAR)}, certain=False)

@@ -11,10 +11,11 @@ from agentkit.knowledge.reading import english
 from agentkit.knowledge.reading.english import DISTANT, RELATED, SAME, SYNONYM, Adjective
 from agentkit.knowledge.reading.kinds import Embed, Kinds
 from agentkit.knowledge.reading.labels import Label
+from agentkit.knowledge.reading.spread import UNRELATED, Spread
 from agentkit.knowledge.search.words import is_unspaced
 from agentkit.knowledge.store.log import Array
 
-_UNRELATED, _ALIKE = 0.3, 0.9  # Cosines of single words: typical of any two, and of near synonyms.
+_ALIKE = 0.9  # The cosine of near synonyms.
 _BEST_GUESS = 0.75  # The encoder puts opposites close together, so it never fits as well as a synonym.
 _KEPT_WORDS = 20_000
 
@@ -69,8 +70,10 @@ class Vocabulary:
                 for word in words:
                     self._by_root.setdefault(english.root(word), []).append((relation, word, strength))
         if embed:
-            self._vectors = embed([label.text for label in self.labels])
-            self.kinds.induce(profile, self.labels, centroids, embed)
+            self.spread = spread = Spread(embed)
+            self._vectors = spread.vectors(embed([label.text for label in self.labels]))
+            names = [None if centroid is None else spread.vectors(centroid) for centroid in centroids]
+            self.kinds.induce(profile, self.labels, names, lambda texts: spread.vectors(embed(texts)))
 
     @cached_property
     def two_way(self) -> Array:
@@ -187,10 +190,9 @@ class Vocabulary:
         if new := {word: self._spelled(word) for word, fit in found.items() if fit is None}:
             vague = [word for word, fit in new.items() if max(fit.relation.max(), fit.kind.max()) < SYNONYM]
             if embed and vague:
-                for word, cosines in zip(
-                    vague, embed([w.replace("_", " ") for w in vague]) @ self._vectors.T, strict=True
-                ):
-                    guess = np.clip((cosines - _UNRELATED) / (_ALIKE - _UNRELATED), 0, _BEST_GUESS)
+                vectors = self.spread.vectors(embed([word.replace("_", " ") for word in vague]))
+                for word, cosines in zip(vague, vectors @ self._vectors.T, strict=True):
+                    guess = np.clip((cosines - UNRELATED) / (_ALIKE - UNRELATED), 0, _BEST_GUESS)
                     guess = guess if new[word].guessed else np.minimum(guess, DISTANT)
                     np.maximum(new[word].relation, guess.repeat(2), out=new[word].relation)
             if len(self._fits) > _KEPT_WORDS:
