@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Self
 
 from agentkit.errors import DeadlineError, InputError
 from agentkit.knowledge import removal
-from agentkit.knowledge.embedding import Choice, Embedding, Named
+from agentkit.knowledge.embedding import Choice, Embedding
 from agentkit.knowledge.evidence import Evidence, Tier
 from agentkit.knowledge.formats import dgl_graph, export
 from agentkit.knowledge.graph.decoding import all_entities, all_facts
@@ -205,11 +206,16 @@ class KnowledgeBase:
         """Give a `DGLGraph` with an edge for each fact, which `add` can read back. Needs the `dgl` extra."""
         return dgl_graph.build(*self._stated(sources))
 
-    def reindex(self, encoder: Named) -> None:
-        """Embed everything again with another encoder. Queries go on with the old one until it is done."""
+    def reindex(self, encoder: Choice = ..., *, index: str | EllipsisType | None = ...) -> None:
+        """Change the encoder or the vector index, for good. Queries go on as before until it is done.
+
+        Args:
+            encoder: Everything is embedded again with it.
+            index: A FAISS factory string, such as "IVF256,PQ96x4fs", or None to have one chosen.
+        """
         with self._replica.write() as write:
-            self._embedding.replace(write, encoder)
-        if self._replica.snapshot.taught:
+            self._embedding.reindex(write, encoder, index)
+        if encoder is not ... and self._replica.snapshot.taught:
             self.teach([])  # The weights were fitted beside the old encoder's scores.
 
     def compact(self) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from agentkit.errors import StoreError
+from agentkit.errors import InputError, StoreError
 from agentkit.knowledge.live.replica import Write
 from agentkit.knowledge.search.encoder import DEFAULT, BuiltIn, Encoder, embed, onnx_encoder
-from agentkit.knowledge.search.encoder_names import describe, kind_of, resolve, restore
+from agentkit.knowledge.search.encoder_names import check_name, describe, kind_of, resolve, restore
 from agentkit.knowledge.search.encoders import Function
 from agentkit.knowledge.store.database import get_meta, set_meta
 from agentkit.knowledge.store.log import Array
@@ -22,6 +22,7 @@ Stamp = dict[str, Any] | None
 """What the store records of its encoder: its description and a `probe`. None until something is added."""
 
 _PROBE = "Which encoder is this?"
+_ANY_DIMENSION = 3072  # For checking a factory string while there is no encoder: every usual size divides it.
 _LOCAL = ("onnx", "sentence-transformers")
 _SAME = 0.99  # Int8 results differ a little between processors.
 
@@ -30,10 +31,9 @@ class Embedding:
     """The user's choice of encoder, checked against each snapshot: `reindex` changes the stored one."""
 
     def __init__(self, choice: Choice) -> None:
-        # A name is looked up beside the stamp, which spares a visit to the hub.
-        self._choice = (
-            choice if choice is None or choice is ... or isinstance(choice, str) else resolve(choice)
-        )
+        if isinstance(choice, str):
+            check_name(choice)  # It is looked up later, as the stamp may know it.
+        self._choice = choice if isinstance(choice, str | EllipsisType | None) else resolve(choice)
         self._checked: list[tuple[Stamp, BuiltIn | None]] = []
 
     def encoder(self, stamp: Stamp) -> BuiltIn | None:
@@ -65,17 +65,37 @@ class Embedding:
         elif skipped is None:
             set_meta(connection, "unembedded", known)
 
-    def replace(self, write: Write, choice: Named) -> None:
+    def reindex(self, write: Write, choice: Choice, index: str | EllipsisType | None) -> None:
+        """Change the encoder, the factory string of the vector index, or both."""
+        if index is not ...:
+            if not (index is None or isinstance(index, str)):
+                raise InputError(f"index must be a FAISS factory string or None, not {index!r:.80}.")
+            set_meta(write.connection, "index", index)
+        if choice is ...:
+            stamp = write.before.encoder
+            _check_index(get_meta(write.connection, "index"), stamp or _stamp(self.encoder(stamp)))
+        else:
+            self._replace(write, choice)
+        write.rebuild = True
+
+    def _replace(self, write: Write, choice: Named) -> None:
         """Embed everything with another encoder. Requests on older snapshots keep theirs."""
         encoder = None if choice is None else resolve(choice)
         stamp = _stamp(encoder)
+        _check_index(get_meta(write.connection, "index"), stamp)
         write.connection.execute("DELETE FROM vectors")
         set_meta(write.connection, "encoder", stamp)
         set_meta(write.connection, "unembedded", None if encoder else 0)
         if encoder:
             write.embed(partial(_embed, encoder, stamp), 0)
-        write.rebuild = True
         self._checked.append((stamp, encoder))
+
+
+def _check_index(factory: str | None, stamp: Stamp) -> None:
+    if factory is not None:
+        from agentkit.knowledge.search.coarse import parse
+
+        parse(factory, len(stamp["probe"]) if stamp and stamp["name"] else _ANY_DIMENSION)
 
 
 def _stamp(encoder: BuiltIn | None) -> Stamp:

@@ -1,10 +1,12 @@
 """A segment's vectors, by term."""
 
+import logging
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from agentkit.errors import InputError
 from agentkit.knowledge.search.arrays import locate
 from agentkit.knowledge.search.vectors import VectorIndex
 from agentkit.knowledge.store.log import Array, Rows
@@ -21,7 +23,14 @@ class Embedded:
     def build(cls, rows: Rows, wanted: Array) -> Self:
         """Index those of the wanted terms that have a vector."""
         found, at = locate(rows.vector_ids, wanted)
-        return cls(wanted[found], VectorIndex.build(rows.vectors[at]))
+        terms, vectors = wanted[found], rows.vectors[at]
+        if not len(terms):
+            return cls(terms, VectorIndex(vectors))
+        try:
+            return cls(terms, VectorIndex.build(vectors, factory=rows.factory))
+        except InputError as error:  # A setting must never keep a knowledge base from opening.
+            logging.getLogger("agentkit").warning("%s The default index is used.", error)
+            return cls(terms, VectorIndex.build(vectors))
 
     def of(self, terms: Array) -> tuple[Array, Array]:
         """Give those of some terms that are here, and their vectors."""

@@ -36,6 +36,13 @@ def resolve(choice: object, stored: dict[str, Any] | None = None) -> BuiltIn:
     )
 
 
+def check_name(text: str) -> None:
+    """Refuse a name that cannot work, with no model loaded and no server called."""
+    kind, name = _split(text)
+    if kind:
+        _named(kind, name, {})
+
+
 def describe(encoder: BuiltIn) -> dict[str, Any]:
     """Give what `restore` needs. It holds no key and no URL."""
     folder = isinstance(encoder, OnnxEncoder | SentenceEncoder) and Path(encoder.name).is_dir()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agentkit.knowledge.store.database import Connection
+from agentkit.knowledge.store.database import Connection, get_meta
 
 Array = NDArray[Any]
 
@@ -38,6 +38,7 @@ class Rows:
     facts: Array  # Columns: id, origin, subject, relation, object.
     properties: list[tuple[int, str]]
     expiries: list[tuple[int, float]]
+    factory: str | None = None  # The FAISS factory string that the user chose for these vectors.
 
 
 def latest(connection: Connection) -> Mark:
@@ -99,6 +100,7 @@ def added_since(connection: Connection, mark: Mark) -> Rows:
         connection.execute(
             f"SELECT id, expires {recent} AND expires > 0 ORDER BY id", (mark.facts,)
         ).fetchall(),
+        get_meta(connection, "index"),
     )
 
 
