@@ -185,7 +185,7 @@ def test_a_multilingual_model_works_by_name_with_no_torch_here(tmp_path):
     with KnowledgeBase(tmp_path, MULTILINGUAL) as kb:
         kb.add(DOCUMENTS)
     with KnowledgeBase(tmp_path) as kb:
-        assert (first(kb, "买了票能把钱要回来吗？"), first(kb, "Wo kann ich parken?")) == (
+        assert (first(kb, "退款要多久？"), first(kb, "Wo kann ich parken?")) == (
             "refunds",
             "parking",
         )

@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from agentkit.errors import InputError
 from agentkit.knowledge.store.log import Array
 
-_INVERTED = 300_000  # Questions must probe a third of the lists or more, which pays only from here.
+_INVERTED = 500_000  # Questions must probe about half of the lists, which did not pay at 400,000.
 _WIDTH = 4  # Dimensions for each 4-bit code. With 6, questions need four times the candidates.
 _MOST_CODES = 256  # Fast scan adds up bytes in 16 bits.
 _POINTS = 39  # For each centroid: the fewest that FAISS trains on without a warning.
@@ -21,6 +21,7 @@ _SAMPLE = 4096  # Vectors for the principal axes, and for training unless the ce
 _ROUNDS = 8  # Of k-means. FAISS's 25 give the same recall.
 _BLOCK = 16_384  # Vectors widened to float32 at a time.
 _LARGEST = 1 << 20  # For a number in a factory string: FAISS allocates by it.
+_BATCH = 32  # Queries from which threads pay: a few milliseconds of work.
 GPU_RESULTS = 2048  # The most that FAISS gives from a GPU.
 
 _gpu_lock = threading.Lock()  # A GPU's resources serve one thread at a time, even for reading.
@@ -29,11 +30,21 @@ if hasattr(os, "register_at_fork"):  # OpenMP's threads do not survive a fork, a
     os.register_at_fork(after_in_child=lambda: faiss.omp_set_num_threads(1))
 
 
+def _call(alone: bool, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Call FAISS, `alone` on this thread. With the cores busy, OpenMP's threads made one query take 12 ms."""
+    threads = faiss.omp_get_max_threads()  # The setting is this thread's own.
+    faiss.omp_set_num_threads(1 if alone else threads)
+    try:
+        return function(*arguments, **options)
+    finally:
+        faiss.omp_set_num_threads(threads)
+
+
 def widen(rows: Array) -> Array:
     """Give rows in float32. FAISS converts halves four times as fast as NumPy."""
     if rows.dtype != np.float16:
         return rows
-    return np.asarray(_halves(rows.shape[1]).decode(np.ascontiguousarray(rows).view(np.uint8)))
+    return np.asarray(_call(True, _halves(rows.shape[1]).decode, np.ascontiguousarray(rows).view(np.uint8)))
 
 
 @cache
@@ -106,7 +117,8 @@ def build(vectors: Array, axes: Axes, factory: str | None) -> tuple[Any, Array]:
         return (rows - axes.mean) @ rotation if rotation.size else rows
 
     try:
-        index.train(prepared(sample(vectors, max(_SAMPLE, _needed(index)))))
+        training = prepared(sample(vectors, max(_SAMPLE, _needed(index))))
+        _call(len(training) == _SAMPLE, index.train, training)
         for block in blocks(vectors):
             index.add(prepared(block))
     except RuntimeError as error:
@@ -150,7 +162,7 @@ class Coarse:
             settings.sel = _kept_alive = faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))
         rotated = queries @ self._rotation if self._rotation.size else queries
         try:
-            return np.asarray(self.index.search(rotated, fetch, params=settings)[1])
+            return np.asarray(_call(len(queries) < _BATCH, self.index.search, rotated, fetch, params=settings)[1])
         except RuntimeError:
             if allowed is None:
                 raise
