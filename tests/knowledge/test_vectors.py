@@ -69,9 +69,15 @@ def test_a_batch_gives_what_single_queries_give_on_any_thread(index):
 
 def test_the_kind_of_index_follows_the_size(monkeypatch):
     monkeypatch.setattr(coarse, "_INVERTED", 6000)
-    built = [VectorIndex.build(VECTORS[:count]) for count in (4000, 5000, 6000)]
+    clustered = unit(64, seed=4)[np.arange(6060) % 64] + 0.1 * unit(6060, seed=5)
+    built = [VectorIndex.build(clustered[60:][:count]) for count in (4000, 5000, 6000)]
     assert list(map(kind, built)) == ["exact", "IndexPQFastScan", "IndexIVFPQFastScan"]
-    assert min(recall(index, QUERIES) for index in built) >= 0.95
+    assert min(recall(index, clustered[:60]) for index in built) >= 0.95
+
+
+def test_lists_are_dropped_if_most_would_be_probed(monkeypatch):
+    monkeypatch.setattr(coarse, "_INVERTED", 6000)
+    assert kind(VectorIndex.build(np.random.default_rng(0).normal(size=(6000, 48)))) == "IndexPQFastScan"
 
 
 @pytest.mark.parametrize("dimension", [1, 7, 128])

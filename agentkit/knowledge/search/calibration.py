@@ -11,6 +11,7 @@ K = 10
 _RECALL = 0.97  # The promise is 0.95; the rest covers sampling error, and queries unlike those tried.
 _BEFORE_PROBING = 0.99  # Candidates are cheaper than probes, so where both lose results they lose fewer.
 _QUERIES, _MOST_QUERIES = 192, 512
+_MARGIN = 2  # On a million vectors, real questions needed 1.7 times the probes that imitations did.
 _MIXED = 4  # With fewer, imitations needed fewer candidates than real questions did on facts and passages.
 _FEWEST, _MOST = 90, 4096  # Candidates. Past the most, or a quarter of the vectors, exact search is as quick.
 
@@ -35,7 +36,7 @@ def calibrate(coarse: Coarse, vectors: Array, axes: Axes, given: Array | None) -
         middle = (low + high) // 2
         enough = all(trial.recall(fetch, middle) >= floor for trial, floor in floors)
         low, high = (low, middle) if enough else (middle, high)
-    return fetch, high
+    return fetch, high if given is not None else min(coarse.lists, _MARGIN * high)
 
 
 def _mixed(vectors: Array, axes: Axes) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ import numpy as np
 from agentkit.errors import InputError
 from agentkit.knowledge.store.log import Array
 
-_INVERTED = 500_000  # Questions must probe about half of the lists, which did not pay at 400,000.
+_INVERTED = 1_000_000  # Below this, scanning every code takes no longer than encoding the question.
 _WIDTH = 4  # Dimensions for each 4-bit code. With 6, questions need four times the candidates.
 _MOST_CODES = 256  # Fast scan adds up bytes in 16 bits.
 _POINTS = 39  # For each centroid: the fewest that FAISS trains on without a warning.
@@ -22,6 +22,7 @@ _ROUNDS = 8  # Of k-means. FAISS's 25 give the same recall.
 _BLOCK = 16_384  # Vectors widened to float32 at a time.
 _LARGEST = 1 << 20  # For a number in a factory string: FAISS allocates by it.
 _BATCH = 32  # Queries from which threads pay: a few milliseconds of work.
+_WALKABLE = 0.9  # With fewer rows allowed, a walk through HNSW can be stranded among the barred ones.
 GPU_RESULTS = 2048  # The most that FAISS gives from a GPU.
 
 _gpu_lock = threading.Lock()  # A GPU's resources serve one thread at a time, even for reading.
@@ -95,23 +96,24 @@ def parse(factory: str, dimension: int) -> Any:
         raise _refused(factory, dimension, error) from None
 
 
-def build(vectors: Array, axes: Axes, factory: str | None) -> tuple[Any, Array]:
-    """Give a filled index, and the rotation that its queries need: none for a user's factory string."""
+def plans(vectors: Array, axes: Axes, factory: str | None) -> Iterator[tuple[Any, Array]]:
+    """Give filled indexes to try in turn, each with the rotation that its queries need, if any."""
     count, dimension = vectors.shape
     if factory and _needed(index := parse(factory, dimension)) <= count:
-        rotation = np.zeros((0, 0), np.float32)
-        if hasattr(
-            _inner(index), "do_polysemous_training"
-        ):  # It takes a minute, for a search that is not used.
+        if hasattr(_inner(index), "do_polysemous_training"):  # It takes a minute, for an unused search.
             _inner(index).do_polysemous_training = False
-    else:
-        rotation = axes.rotation()
-        lists = f"IVF{1 << round(np.log2(count) / 2)}," if count >= _INVERTED else ""
-        index = parse(f"{lists}PQ{rotation.shape[1] // _WIDTH}x4fs", rotation.shape[1])
+        yield _filled(index, vectors, axes, np.zeros((0, 0), np.float32), factory)
+        return
+    rotation = axes.rotation()
+    for lists in [f"IVF{1 << round(np.log2(count) / 2)},", ""] if count >= _INVERTED else [""]:
+        index = parse(chosen := f"{lists}PQ{rotation.shape[1] // _WIDTH}x4fs", rotation.shape[1])
         index.pq.cp.niter, index.pq.cp.max_points_per_centroid = _ROUNDS, 2 * _POINTS
         if lists:
             index.cp.niter = _ROUNDS
+        yield _filled(index, vectors, axes, rotation, chosen)
 
+
+def _filled(index: Any, vectors: Array, axes: Axes, rotation: Array, factory: str) -> tuple[Any, Array]:
     def prepared(rows: Array) -> Array:
         # Centring takes the same amount off every score of a query, and spends no bits on what all share.
         return (rows - axes.mean) @ rotation if rotation.size else rows
@@ -122,7 +124,7 @@ def build(vectors: Array, axes: Axes, factory: str | None) -> tuple[Any, Array]:
         for block in blocks(vectors):
             index.add(prepared(block))
     except RuntimeError as error:
-        raise _refused(factory, dimension, error) from None
+        raise _refused(factory, vectors.shape[1], error) from None
     return index, rotation
 
 
@@ -151,18 +153,22 @@ class Coarse:
         self._graph = isinstance(_inner(index), faiss.IndexHNSW)
 
     def search(self, queries: Array, fetch: int, probes: int, allowed: Array | None = None) -> Array:
-        """Give each query's candidates, best first, padded with -1."""
+        """Give each query's candidates, best first, padded with -1. There are none if the filter cannot be met."""
         settings = None
         if self.lists:
             settings = faiss.SearchParametersIVF(nprobe=min(probes, self.lists))
         elif self._graph:
+            if allowed is not None and allowed.mean() < _WALKABLE:
+                return np.full((len(queries), 1), -1)
             settings = faiss.SearchParametersHNSW(efSearch=fetch)
         if allowed is not None:
             settings = settings or faiss.SearchParameters()
             settings.sel = _kept_alive = faiss.IDSelectorBitmap(np.packbits(allowed, bitorder="little"))
         rotated = queries @ self._rotation if self._rotation.size else queries
         try:
-            return np.asarray(_call(len(queries) < _BATCH, self.index.search, rotated, fetch, params=settings)[1])
+            return np.asarray(
+                _call(len(queries) < _BATCH, self.index.search, rotated, fetch, params=settings)[1]
+            )
         except RuntimeError:
             if allowed is None:
                 raise

@@ -23,7 +23,8 @@ _WIDEST = 16_384  # Dimensions. No embedding model has as many, so the matrix is
 _LONGEST = 1e15  # A vector's length; beyond it, sums of squares overflow float32.
 _DEPTH = 0.7  # Candidates grow as this power of k, which held recall from k = 10 to 200.
 _BREADTH = 0.3  # Probes grow as this power of the candidates, which did the same.
-_LATE, _RETRY = 0.2, 6  # About as many results are missing as came in the later half of the candidates.
+_LATE, _RETRY = 0.2, 3  # About as many results are missing as came in the later half of the candidates.
+_PROBED = 0.4  # The share of lists up to which they pay: at 0.47, scanning every code was as quick.
 _CELLS = 1 << 22  # Scores or ids held at a time.
 
 Found = tuple[Array, Array]  # One query's scores and ids.
@@ -68,9 +69,13 @@ class VectorIndex:
         if len(matrix) <= _EXACT:
             return cls(matrix)
         axes = coarse.Axes(matrix)
-        index, rotation = coarse.build(matrix, axes, factory)
-        if effort := calibration.calibrate(coarse.Coarse(index, rotation), matrix, axes, given):
-            return cls(matrix, faiss.serialize_index(index), rotation, np.array(effort))
+        for index, rotation in coarse.plans(matrix, axes, factory):
+            tried = coarse.Coarse(index, rotation)
+            effort = calibration.calibrate(tried, matrix, axes, given)
+            if effort and (
+                not rotation.size or effort[1] <= _PROBED * tried.lists
+            ):  # A user's choice stands.
+                return cls(matrix, faiss.serialize_index(index), rotation, np.array(effort))
         if factory:
             _log.warning("The index %s cannot reach a recall of 0.95 here, so search is exact.", factory)
         return cls(matrix)
