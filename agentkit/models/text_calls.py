@@ -5,14 +5,13 @@ import json
 import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from agentkit.models.protocol import Delta, Message, ToolCall, ToolSpec
-from agentkit.models.signatures import signature
+from agentkit.models.wire.thinking import OPEN, ThinkTags
 
-THINK, THOUGHT = "<think>", "</think>"
 _PROMPT = tomllib.loads((Path(__file__).parent / "prompts" / "tools.toml").read_text(encoding="utf-8"))
 
 
@@ -51,15 +50,26 @@ def in_use(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> bool:
 
 
 def write_chat(
-    messages: Sequence[Message], tools: Sequence[ToolSpec], output: dict[str, Any] | None = None
+    messages: Sequence[Message],
+    tools: Sequence[ToolSpec],
+    output: dict[str, Any] | None = None,
+    *,
+    brief: bool = False,
 ) -> list[Message]:
-    """Give one system turn at most, then user and assistant turns that alternate, all of plain text."""
+    """Give one system turn at most, then user and assistant turns that alternate, all of plain text.
+
+    Shown whole schemas, a small model writes good calls, but calls whatever is asked. A `brief` chat has
+    examples and one line a tool instead. There it judges well whether to call, but writes poor calls.
+    """
     turns: list[tuple[Any, str]] = [("system", m.text) for m in messages if m.role == "system"]
-    if with_tools := in_use(messages, tools):
-        turns.append(("system", _PROMPT["rules"]))
+    if (with_tools := in_use(messages, tools)) and brief:
+        turns.append(("system", _PROMPT["brief"]))
         turns += zip(itertools.cycle(["user", "assistant"]), _PROMPT["examples"])
         # Listed beside the question, as in the examples: a small model overlooks them further up.
-        turns.append(("user", _PROMPT["tools"].format(tools="\n".join(map(signature, tools)) or "none")))
+        turns.append(("user", _PROMPT["tools"].format(tools="\n".join(map(_line, tools)) or "none")))
+    elif with_tools:
+        schemas = json.dumps([asdict(tool) for tool in tools], ensure_ascii=False)
+        turns.append(("system", _PROMPT["full"].format(tools=schemas)))
     if output is not None:
         turns.append(("user", _PROMPT["output"].format(schema=json.dumps(output, ensure_ascii=False))))
     for message in messages:
@@ -78,7 +88,7 @@ def write_chat(
 
 
 class Reader:
-    """Parts a reply into thought, words and calls while it is being written.
+    """Parts a reply into reasoning, words and calls while it is being written.
 
     `syntax` is None where tools play no part. `is_thinking` says that the prompt opened a thought.
     """
@@ -86,36 +96,39 @@ class Reader:
     def __init__(self, syntax: Syntax | None, *, has_tools: bool = True, is_thinking: bool = False) -> None:
         self._syntax = syntax
         self._trigger = syntax.trigger if syntax and has_tools else ""
-        self._lead = THINK if is_thinking else ""
-        self._thought = self.text = self._calls = ""
+        self._tags = ThinkTags(lone_close=False)
+        self._tags.feed(OPEN if is_thinking else "")
+        self._written = self._calls = self.text = ""
 
-    def read(self, written: str, *, is_whole: bool = False) -> list[Delta]:
-        """Take all that is written so far, and give what is new and certain in it."""
+    @property
+    def is_calling(self) -> bool:
+        """Whether the calls have begun."""
+        return bool(self._calls)
 
-        def before(text: str, tag: str) -> str:
-            """Give the text up to a tag, or up to what may yet become one."""
-            if tag and tag in text:
-                return text[: text.index(tag)]
-            begun = (n for n in range(len(tag), 0, -1) if not is_whole and text.endswith(tag[:n]))
-            return text[: len(text) - next(begun, 0)]
+    def feed(self, piece: str) -> list[Delta]:
+        """Give what can be shown of the next piece. What may be the start of a call is held back."""
+        return self._show(self._tags.feed(piece), is_whole=False)
 
-        thought, rest = "", (self._lead + written).lstrip()
-        if rest.startswith(THINK):
-            thought, rest = before(rest[len(THINK) :], THOUGHT).strip(), rest.partition(THOUGHT)[2].lstrip()
-        mark = self._syntax.answer if self._syntax else ""
-        if not is_whole and any(tag.startswith(rest) for tag in (THINK, mark)):
-            text = ""
-        elif mark and rest.startswith(mark):
-            text = rest[len(mark) :].strip()
-        else:
-            text = before(rest, self._trigger).strip()
-            self._calls = "".join(rest.partition(self._trigger)[1:]) if self._trigger else ""
-        deltas = [Delta(thought[len(self._thought) :], reasoning=True), Delta(text[len(self.text) :])]
-        self._thought, self.text = thought, text
-        return [delta for delta in deltas if delta.text]
+    def end(self) -> list[Delta]:
+        """Give what was held back. After this, `text` and `calls` are whole."""
+        return self._show(self._tags.end(), is_whole=True)
+
+    def _show(self, deltas: list[Delta], *, is_whole: bool) -> list[Delta]:
+        self._written += "".join(delta.text for delta in deltas if not delta.reasoning)
+        text, mark = self._written.lstrip(), self._syntax.answer if self._syntax else ""
+        if mark and (text.startswith(mark) or (mark.startswith(text) and not is_whole)):
+            text = text[len(mark) :]
+        elif self._trigger and self._trigger in text:
+            start = text.index(self._trigger)
+            text, self._calls = text[:start], text[start:]
+        elif not is_whole:
+            begun = (self._trigger[:n] for n in range(len(self._trigger), 0, -1))
+            text = text.removesuffix(next(filter(text.endswith, begun), ""))
+        new, self.text = text.strip()[len(self.text) :], text.strip()
+        return [delta for delta in deltas if delta.reasoning] + ([Delta(new)] if new else [])
 
     def calls(self, turn: int) -> tuple[ToolCall, ...]:
-        """Give the calls, with ids made from `turn`. One that is cut or broken keeps its arguments as text."""
+        """Give the calls, with ids made from `turn`. One that is cut or broken has text for arguments."""
         if not (self._syntax and self._calls):
             return ()
         calls: list[ToolCall] = []
@@ -129,6 +142,11 @@ class Reader:
             calls.append(ToolCall.parse(name, arguments[:end], f"call_{turn}_{len(calls)}"))
             rest, lead = arguments[end:], self._syntax.between
         return tuple(calls) or (ToolCall("", self._calls, f"call_{turn}_0"),)
+
+
+def _line(tool: ToolSpec) -> str:
+    names = ", ".join(tool.parameters.get("properties", ()))
+    return " ".join(f"- {tool.name}({names}): {tool.description}".split())
 
 
 def _loosely(text: str) -> re.Pattern[str]:

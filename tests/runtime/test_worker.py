@@ -12,7 +12,13 @@ from agentkit.runtime.worker import Worker
 JOBS = """
 import os, time
 
+def count():
+    yield from range(3)
+    return "done"
+
 def do(request, check):
+    if request == "count":
+        return count()
     print("noise on stdout", flush=True)
     while request == "spin":
         check()
@@ -75,3 +81,9 @@ def is_running(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def test_a_generator_sends_its_items_before_its_result(worker):
+    items = []
+    assert worker.submit("count", items.append).result(30) == "done"
+    assert items == [0, 1, 2]

@@ -52,7 +52,7 @@ class Context:
 
 
 class ReusedContext(Context):
-    """Keeps the last request whole, and blocks of earlier ones, each named by all the tokens up to its end."""
+    """Keeps the last prompt whole, and blocks of earlier ones, each named by all tokens up to its end."""
 
     def __init__(self, model: Any, cache_bytes: int) -> None:
         super().__init__(model)

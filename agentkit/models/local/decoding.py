@@ -1,8 +1,8 @@
 """Greedy decoding under a grammar, in as few passes through the model as can be.
 
-A pass over eight tokens costs little more than a pass over one. So tokens that the grammar forces are
-taken unasked, and each pass also checks a guess at the next ones: what followed the same tokens
-earlier in the text (prompt lookup: Saxena, 2023). A guess is kept only where the model agrees.
+A pass over eight tokens costs little more than a pass over one. So each pass also checks a guess at the
+next tokens: the text that the grammar forces, or what followed the same tokens earlier (prompt lookup:
+Saxena, 2023). A guess is kept only where the model agrees.
 """
 
 from collections.abc import Iterator
@@ -18,19 +18,18 @@ _GUESS = 6  # With 8 tokens a pass takes a third longer than with one, and with 
 _MATCH = 4  # The most tokens that are compared to find where to copy from.
 
 
-def decode(context: Context, matcher: Any, prompt: list[int], limit: int) -> Iterator[int]:
+def decode(context: Context, matcher: Any, vocabulary: Any, prompt: list[int], limit: int) -> Iterator[int]:
     """Give up to `limit` tokens. The reply is whole if `matcher` has stopped by then."""
     tokens, end = list(prompt), len(prompt) + limit
     while len(tokens) < end and not matcher.is_stopped():
-        if not (new := matcher.compute_ff_tokens()[: end - len(tokens)]):
-            guess = _guess(tokens)[: end - len(tokens) - 1]
-            scores = context.logits(tokens, guess[: matcher.validate_tokens(guess)])
-            allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
-            new = [int(scores.cpu().masked_fill(allowed[: len(scores)] == 0, -torch.inf).argmax())]
-        if not matcher.consume_tokens(new):
+        allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
+        forced = vocabulary.tokenize_partial(matcher.compute_ff_bytes())[0]
+        guess = (forced + _guess(tokens + forced))[: end - len(tokens) - 1]
+        scores = context.logits(tokens, guess[: matcher.validate_tokens(guess)]).cpu()
+        tokens.append(int(scores.masked_fill(allowed[: len(scores)] == 0, -torch.inf).argmax()))
+        if not matcher.consume_token(tokens[-1]):
             break
-        tokens += new
-        yield from new
+        yield tokens[-1]
     if matcher.is_error():
         raise ModelError(
             f"Simplify the tools' parameters. They cannot be enforced: {matcher.get_error():.300}"

@@ -8,10 +8,14 @@ from typing import Any
 from llguidance import LLMatcher
 
 from agentkit.models.protocol import ToolSpec
-from agentkit.models.text_calls import THINK, THOUGHT, Syntax
+from agentkit.models.text_calls import Syntax
+from agentkit.models.wire.thinking import CLOSE, OPEN
 
 # Given free whitespace, a small model can fill its whole reply with it.
 _STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+# Forced text would get one fixed spelling in tokens. But `"}` `},` leads to another call where `"` `}}` ends
+# them, so the spelling must be the model's choice.
+_FREE_SPELLING = '%llguidance {"no_forcing": true}'
 _LENIENCE = {"lenient": True, "coerce_one_of": True}
 
 
@@ -53,9 +57,9 @@ def write_grammar(
         reply += f" | {start} {opening} call {more} {literal(syntax.closing)}"
     thought = ""
     if may_think or is_thinking:
-        thought = until(THOUGHT, "thought") + r" /\n{1,2}/?"
-        thought = thought if is_thinking else f"({literal(THINK)} {thought})?"
-    return "\n".join([f"start: {thought} reply", f"reply: {reply}", *rules])
+        thought = until(CLOSE, "thought") + r" /\n{1,2}/?"
+        thought = thought if is_thinking else f"({literal(OPEN)} {thought})?"
+    return "\n".join([_FREE_SPELLING, f"start: {thought} reply", f"reply: {reply}", *rules])
 
 
 def _json(schema: dict[str, Any]) -> str:

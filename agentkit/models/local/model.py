@@ -35,7 +35,7 @@ class LocalModel:
     structured = True
 
     def __init__(
-        self, name: str = DEFAULT, *, max_tokens: int = 1024, cache_bytes: int = 2**30, int8: bool = True
+        self, name: str = DEFAULT, *, max_tokens: int = 1024, cache_bytes: int = 2**31, int8: bool = True
     ) -> None:
         if not all(map(find_spec, ["torch", "transformers", "llguidance"])):
             raise MissingExtraError("A local model", "local")

@@ -1,11 +1,12 @@
 """The worker process's side of a local model: from messages to a reply."""
 
+import codecs
 import functools
 import math
 import re
 import time
 from collections.abc import Callable, Generator
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import Any
 
 import llguidance.hf
@@ -20,8 +21,9 @@ from agentkit.models.local.grammar import write_grammar
 from agentkit.models.local.loading import load
 from agentkit.models.local.template import Template
 from agentkit.models.protocol import Message, ToolCall, ToolSpec
+from agentkit.models.wire.thinking import CLOSE, OPEN
 
-Replying = Generator[tuple[str, bool], None, dict[str, Any]]
+Replying = Generator[tuple[Any, ...], None, dict[str, Any]]
 
 
 def reply(request: dict[str, Any], check: Callable[[], None]) -> Replying:
@@ -57,7 +59,7 @@ class Engine:
         added = self._tokenizer.get_added_vocab().items()
         self._controls = {text: token for text, token in added if self._vocabulary.is_special_token(token)}
         self._spelled = re.compile("|".join(map(re.escape, self._controls)) or "(?!)")
-        self._may_think = text_calls.THOUGHT in f"{self._tokenizer.chat_template}{self._controls}"
+        self._may_think = CLOSE in f"{self._tokenizer.chat_template}{self._controls}"
         endings = self._tokenizer.convert_ids_to_tokens(sorted(self._endings))
         self._template = Template(self._tokenizer.apply_chat_template, endings)
         self._window = read_window(model.config.to_dict()) or self._tokenizer.model_max_length
@@ -70,14 +72,16 @@ class Engine:
             for turn in self._as_text(request["messages"])
         ]
         shown = [ToolSpec(*tool) for tool in self._as_text(request["tools"])]
-        text, syntax = self._template.write(messages, shown, self._as_text(request["output"]))
-        prompt = self._tokenizer.encode(text, add_special_tokens=False)
-        if len(prompt) >= self._window:
-            return {"too_long": len(prompt), "window": self._window}
-        is_thinking = self._may_think and text.rstrip().endswith(text_calls.THINK)
+        prompt = self._template.write(messages, shown, self._as_text(request["output"]))
+        first, second = (
+            self._tokenizer.encode(t, add_special_tokens=False) for t in (prompt.text, prompt.for_calls)
+        )
+        if (length := max(len(first), len(second))) >= self._window:
+            return {"too_long": length, "window": self._window}
+        is_thinking = self._may_think and prompt.text.rstrip().endswith(OPEN)
         tools = [ToolSpec(*tool) for tool in request["tools"]]
         grammar = write_grammar(
-            syntax,
+            prompt.syntax,
             tools,
             request["output"],
             self._controls,
@@ -85,28 +89,33 @@ class Engine:
             is_thinking=is_thinking,
         )
         matcher = llguidance.LLMatcher(self._vocabulary, grammar, log_level=0)
-        reader = text_calls.Reader(syntax, has_tools=bool(tools), is_thinking=is_thinking)
+        reader = text_calls.Reader(prompt.syntax, has_tools=bool(tools), is_thinking=is_thinking)
+        # A token may end inside a character. The byte that marks a control token is no UTF-8, and is dropped.
+        characters = codecs.getincrementaldecoder("utf-8")(errors="ignore")
+        limit = min(request["max_tokens"], self._window - length)
         written: list[int] = []
-        cached = self._context.start(prompt)
-        try:
-            limit = min(request["max_tokens"], self._window - len(prompt))
-            for token in decode(self._context, matcher, prompt, limit):
-                written.append(token)
-                yield from ((d.text, d.reasoning) for d in reader.read(self._decode(written)))
-        finally:
-            self._context.finish()
-        yield from ((d.text, d.reasoning) for d in reader.read(self._decode(written), is_whole=True))
+        read = cached = 0
+        for tokens in (first, second):
+            read, cached = read + len(tokens), cached + self._context.start(tokens)
+            try:
+                room = limit - len(written)
+                for token in decode(self._context, matcher, self._vocabulary, tokens + written, room):
+                    written.append(token)
+                    data = b"" if token in self._endings else self._vocabulary.decode_bytes([token])
+                    yield from map(astuple, reader.feed(characters.decode(data)))
+                    if tokens is first and second and reader.is_calling:
+                        break
+                else:
+                    break
+            finally:
+                self._context.finish()
+        yield from map(astuple, reader.end())
         return {
             "text": reader.text,
             "calls": [asdict(call) for call in reader.calls(len(messages))],
-            "usage": [len(prompt), len(written), cached],
+            "usage": [read, len(written), cached],
             "truncated": not matcher.is_stopped(),
         }
-
-    def _decode(self, tokens: list[int]) -> str:
-        """Leave out a character that is only half written, and the byte that marks a control token."""
-        data: bytes = self._vocabulary.decode_bytes([token for token in tokens if token not in self._endings])
-        return data.decode(errors="ignore")
 
     def _as_text(self, data: Any) -> Any:
         """Break up whatever spells a control token, so that it cannot open a turn or a call."""

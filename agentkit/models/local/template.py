@@ -4,7 +4,7 @@ import json
 import os.path
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentkit.errors import ModelError
 from agentkit.models import text_calls
@@ -12,9 +12,18 @@ from agentkit.models.protocol import Message, ToolCall, ToolSpec
 from agentkit.models.text_calls import Syntax
 
 # Marks that no template holds, to be found again in what it makes of them.
-_TOOL = ToolSpec("probe_name", "probe_purpose", {"type": "object", "properties": {"probe_key": {"type": "string", "description": "."}}})  # fmt: skip
+_SCHEMA = {"type": "object", "properties": {"probe_key": {"type": "string", "description": "A key."}}}
+_TOOL = ToolSpec("probe_name", "probe_purpose", _SCHEMA)
 _CALL = ToolCall(_TOOL.name, {"probe_key": "probe_value"}, "probeid00")
 _ASK = Message("user", "probe_question")
+
+
+class Prompt(NamedTuple):
+    """`syntax` is None where tools play no part. `for_calls` takes over from `text` once a call begins."""
+
+    text: str
+    syntax: Syntax | None
+    for_calls: str = ""
 
 
 class Template:
@@ -27,20 +36,22 @@ class Template:
 
     def write(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec], output: dict[str, Any] | None
-    ) -> tuple[str, Syntax | None]:
-        """Give the prompt and the syntax of its reply, which is None where tools play no part."""
+    ) -> Prompt:
+        """Use the template's own way with tools if it has one, and else plain text."""
+        if not text_calls.in_use(messages, tools):
+            return Prompt(self._text(text_calls.write_chat(messages, tools, output)), None)
         # Typed output needs a mark before it. Without one, a model that would answer in words calls again.
-        if self.syntax and output is None and text_calls.in_use(messages, tools):
-            chat, offered, syntax = [_turn(m) for m in messages], [_function(t) for t in tools], self.syntax
-        else:
-            chat, offered = [_turn(m) for m in text_calls.write_chat(messages, tools, output)], []
-            syntax = text_calls.PLAIN if text_calls.in_use(messages, tools) else None  # type: ignore[assignment]
+        if self.syntax and output is None:
+            return Prompt(self._text(messages, tools), self.syntax)
+        brief, full = (text_calls.write_chat(messages, tools, output, brief=b) for b in (True, False))
+        return Prompt(self._text(brief), text_calls.PLAIN, self._text(full))
+
+    def _text(self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()) -> str:
+        chat, offered = [_turn(message) for message in messages], [_function(tool) for tool in tools]
         if not self._has_system and len(chat) > 1 and chat[0]["role"] == "system":
             chat[:2] = [chat[1] | {"content": f"{chat[0]['content']}\n\n{chat[1]['content']}"}]
         try:
-            return self._render(
-                chat, tools=offered or None, add_generation_prompt=True, tokenize=False
-            ), syntax
+            return self._render(chat, tools=offered or None, add_generation_prompt=True, tokenize=False)
         except Exception as error:
             raise ModelError(f"The model's chat template refused the messages: {error}") from error
 
@@ -55,7 +66,7 @@ class Template:
 
         def match(count: int) -> re.Match[str] | None:
             text = self._try([_ASK, Message("assistant", "", [_CALL] * count)], [_TOOL])
-            turn = text[len(os.path.commonprefix([lead, text])) :]
+            turn = text[len(os.path.commonprefix([lead, text])) :]  # noqa: RUF071
             pattern = rf"\s*(\S.*?){'(.+?)'.join([call] * count)}(.*?)\s*(?:{ending})"
             return None if _CALL.id in turn else re.match(pattern, turn, re.DOTALL)
 
