@@ -27,7 +27,8 @@ from agentkit.runtime.deadline import Deadline
 KEPT = (
     24  # Candidates kept of each step: the right ones, the likeliest wrong ones, a few others and the stop.
 )
-ROUNDS, EPOCHS, HIDDEN = 2, 8, (64, 32)
+ROUNDS, EPOCHS, HIDDEN = 3, 6, (64, 32)
+DECAY, DROPOUT = 0.5, 0.1
 
 
 class Collection:
@@ -124,24 +125,23 @@ def by_hand(pool, chains, features):
     return 6 * features[..., [BY_TERMS, BY_MEANING, NAMED, LINKED + mentions.NAMED]].sum(axis=-1)
 
 
-def fit(steps, seed=0, epochs=EPOCHS, hidden=HIDDEN, decay=0.05, dropout=0.0):
+def fit(steps):
     """Maximise the probability of taking any right step."""
-    torch.manual_seed(seed)
+    torch.manual_seed(0)
     features, right, kept, weight, _ = (
         torch.from_numpy(np.array(column)) for column in zip(*steps, strict=True)
     )
     sample = features[:: len(steps) // 2000 + 1].float().flatten(0, 1)
     mean, scale = sample.mean(0), sample.std(0).clamp(min=0.15)
-    layers = [torch.nn.Linear(a, b) for a, b in zip((len(mean), *hidden), (*hidden, 1), strict=True)]
+    layers = [torch.nn.Linear(a, b) for a, b in zip((len(mean), *HIDDEN), (*HIDDEN, 1), strict=True)]
     model = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1], torch.nn.ReLU(), layers[2])
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=decay, fused=True)
-    batches = [batch for _ in range(epochs) for batch in torch.randperm(len(steps)).split(128)]
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=DECAY, fused=True)
+    batches = [batch for _ in range(EPOCHS) for batch in torch.randperm(len(steps)).split(128)]
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, len(batches), pct_start=0.1)
     places = torch.arange(KEPT)
     for batch in batches:
         given = (features[batch].float() - mean) / scale
-        if dropout:
-            given = given * (torch.rand(len(batch), 1, len(mean)) > dropout) / (1 - dropout)
+        given *= (torch.rand(len(batch), 1, len(mean)) > DROPOUT) / (1 - DROPOUT)
         logits = model(given)[..., 0]
         every, good = (logits.masked_fill(places >= n[batch, None], -1e9).logsumexp(1) for n in (kept, right))
         optimiser.zero_grad()
@@ -167,11 +167,9 @@ def record(tasks, judges):
     return steps
 
 
-def fit_folds(steps, folds, **options):
+def fit_folds(steps, folds):
     """Give a network for each fold that has seen none of its questions; with one fold, one that saw all."""
-    return [
-        fit([s for s in steps if folds == 1 or s[-1] % folds != fold], **options) for fold in range(folds)
-    ]
+    return [fit([s for s in steps if folds == 1 or s[-1] % folds != fold]) for fold in range(folds)]
 
 
 def load(data, work):
@@ -235,7 +233,7 @@ def main():
     tasks, variants = load(options.data, options.work)
     judges, steps = [by_hand], []
     for _ in range(ROUNDS):
-        steps += record(tasks + variants, judges)
+        steps += record((tasks + variants)[:: 1 if steps else 3], judges)
         judges = fit_folds(steps, options.folds)
     if options.folds == 1:
         np.savez(network.FILE, *judges[0].arrays)

@@ -86,7 +86,8 @@ class Known:
 
     def encode(self, texts):
         rows = [self.rows.get(" ".join(text.split())) for text in texts]
-        return self.encoder.encode(texts) if None in rows else self.vectors[rows]
+        pairs = zip(texts, rows, strict=True)
+        return [self.encoder.encode([text])[0] if row is None else self.vectors[row] for text, row in pairs]
 
 
 def enlarged(texts, vectors):
