@@ -15,7 +15,7 @@ import numpy as np
 
 from agentkit.knowledge import VectorIndex
 
-K, RECALL, TIMED, ROUNDS = 10, 0.95, 200, 5
+K, RECALL, TIMED, ROUNDS = 10, 0.95, 500, 5
 Search = Callable[[np.ndarray], np.ndarray]
 
 
@@ -32,6 +32,7 @@ def recall(ids: np.ndarray, vectors: np.ndarray, queries: np.ndarray, floors: np
 
 
 def milliseconds(search: Search, queries: np.ndarray, batch: int) -> float:
+    search(queries[-1:])  # The contender before has emptied the processor's caches.
     start = thread_time()
     for at in range(0, len(queries), batch):
         search(queries[at : at + batch])

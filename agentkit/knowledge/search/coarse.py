@@ -153,7 +153,7 @@ class Coarse:
         self._graph = isinstance(_inner(index), faiss.IndexHNSW)
 
     def search(self, queries: Array, fetch: int, probes: int, allowed: Array | None = None) -> Array:
-        """Give each query's candidates, best first, padded with -1. There are none if the filter cannot be met."""
+        """Give each query's candidates, best first, padded with -1; none if the filter cannot be met."""
         settings = None
         if self.lists:
             settings = faiss.SearchParametersIVF(nprobe=min(probes, self.lists))
