@@ -1,69 +1,179 @@
 """A function as a tool."""
 
+import copy
 import functools
 import inspect
+import math
 import re
-from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 from agentkit.errors import InputError
 from agentkit.models.protocol import ToolSpec
+from agentkit.tools.context import RunContext
+
+if TYPE_CHECKING:
+    from agentkit.tools.signature import Signature
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What every hosted API accepts.
+NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What every hosted API accepts.
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `Tool`."""
+
+    name: str | None
+    description: str | None
+    parameters: Mapping[str, Any] | type | None
+    exact: bool
+    timeout: float | None
+    approval: bool
+    safe: bool
+    retries: int
 
 
 class Tool(Generic[P, R]):
-    """A function with the description that a model needs to call it. It is still callable as before."""
+    """A function with the description that a model needs to call it. It is still callable as before.
 
-    def __init__(self, function: Callable[P, R], name: str | None = None, *, exact: bool = False) -> None:
-        from agentkit.tools.signature import Signature  # pydantic takes longer to import than agentkit.
+    Args:
+        function: Anything callable, sync or async. Of a pydantic model, the fields are the parameters,
+            and the instance's `__call__` does the work.
+        description: In place of the docstring.
+        parameters: In place of the type hints: a JSON Schema, whose arguments the function gets as
+            keywords, or a pydantic model, whose instance it gets.
+        exact: The output is never shortened.
+        timeout: The most seconds for one call.
+        approval: Each call waits for approval.
+        safe: It has no side effects, so a call may be repeated or its result reused.
+        retries: Further tries after a failure. Only for a safe tool.
+    """
+
+    def __init__(
+        self,
+        function: Callable[P, R],
+        name: str | None = None,
+        *,
+        description: str | None = None,
+        parameters: Mapping[str, Any] | type | None = None,
+        exact: bool = False,
+        timeout: float | None = None,
+        approval: bool = False,
+        safe: bool = False,
+        retries: int = 0,
+    ) -> None:
+        from agentkit.tools.signature import Signature, innermost  # pydantic is slower to import than we are.
 
         if not callable(function):
             raise InputError(f"A tool must be a function, not {function!r:.60}.")
-        name = name or getattr(function, "__name__", "")
-        if not _NAME.fullmatch(name):
+        named = innermost(function)
+        name = name or getattr(named, "__name__", type(named).__name__)
+        if isinstance(named, Tool):  # Wrapping a tool, as a partial does, never takes a guard away.
+            approval, timeout = approval or named.approval, timeout or named.timeout
+        functools.update_wrapper(self, function, updated=())
+        self.function = function
+        self.exact, self.timeout, self.approval = exact, timeout, approval
+        self.safe, self.retries = safe, retries
+        self._description, self._parameters = description, parameters
+        self._as_method: Signature | None = None
+        self._take(Signature(function, name, parameters), name)
+        self._check()
+
+    @property
+    def options(self) -> Options:
+        """The keywords that make this tool from its function."""
+        return {
+            "name": self.spec.name,
+            "description": self._description,
+            "parameters": self._parameters,
+            "exact": self.exact,
+            "timeout": self.timeout,
+            "approval": self.approval,
+            "safe": self.safe,
+            "retries": self.retries,
+        }
+
+    def _take(self, signature: "Signature", name: str) -> None:
+        self._signature = signature
+        self.is_async = signature.is_async
+        self.wants_context = bool(signature.injected)
+        described = signature.description if self._description is None else self._description
+        self.spec = ToolSpec(name, described, signature.schema)
+
+    def _check(self) -> None:
+        name, timeout, retries = self.spec.name, self.timeout, self.retries
+        if not (isinstance(name, str) and NAME.fullmatch(name)):
             raise InputError(
                 f"{name!r} cannot name a tool: use up to 64 letters, digits, '_' or '-'. "
                 "Give a name with tool(function, name=...)."
             )
-        functools.update_wrapper(self, function, updated=())
-        self.function = function
-        self.exact = exact
-        self.is_async = inspect.iscoroutinefunction(function)
-        self._signature = Signature(function, name)
-        self.spec = ToolSpec(name, self._signature.description, self._signature.schema)
+        if not isinstance(self.spec.description, str):
+            raise InputError(f"The description of the tool {name} must be text.")
+        for option in ("approval", "safe"):
+            if not isinstance(value := getattr(self, option), bool):
+                raise InputError(f"{option} of the tool {name} must be True or False, not {value!r:.60}.")
+        if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
+            raise InputError(f"timeout of the tool {name} must be seconds, more than 0, not {timeout!r:.60}.")
+        if not isinstance(retries, int) or retries < 0:
+            raise InputError(f"retries of the tool {name} must be a whole number, not {retries!r:.60}.")
+        if retries and not self.safe:
+            raise InputError(
+                f"The tool {name} cannot be retried, since a call that failed may have had its effect. "
+                "If it has no side effects, say so with safe=True."
+            )
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
         """Bind a decorated method, so that `self` is no parameter for the model to fill."""
-        if instance is None:
-            return self
-        return Tool(self.function.__get__(instance), self.spec.name, exact=self.exact)
+        from agentkit.tools.signature import Signature
 
-    def bind(self, arguments: dict[str, Any] | str) -> Callable[[], R]:
+        if instance is None or not inspect.isfunction(self.function):
+            return self
+        bound = copy.copy(self)
+        bound.function = bound.__wrapped__ = self.function.__get__(instance)  # type: ignore[attr-defined]
+        self._as_method = self._as_method or Signature(bound.function, self.spec.name, self._parameters)
+        bound._take(self._as_method, self.spec.name)
+        return bound
+
+    def bind(self, arguments: dict[str, Any] | str, context: RunContext | None = None) -> Callable[[], R]:
         """Give the call, ready to make. Raises InputError if the arguments do not fit."""
-        args, kwargs = self._signature.read(arguments)
-        return functools.partial(self.function, *args, **kwargs)
+        return self._signature.bind(self.function, arguments, context)
 
     def __repr__(self) -> str:
         return f"Tool({self.spec.name!r})"
 
 
 @overload
-def tool(function: Callable[P, R], /, *, name: str | None = None, exact: bool = False) -> Tool[P, R]: ...
+def tool(function: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R]: ...
 @overload
-def tool(*, name: str | None = None, exact: bool = False) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
-def tool(
-    function: Callable[..., Any] | None = None, /, *, name: str | None = None, exact: bool = False
-) -> Any:
-    """Make a sync or async function a tool, described by its type hints and docstring.
+def tool(**options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
+    """Make a function a tool, described by its type hints and docstring. The options are those of `Tool`.
 
-    The output of an `exact` tool is never shortened.
+    Given a tool, it gives a copy in which only the named options differ.
     """
-    make = functools.partial(Tool, name=name, exact=exact)
-    return make if function is None else make(function)
+    if function is None:
+        return lambda function: tool(function, **options)
+    if isinstance(function, Tool):
+        return Tool(function.function, **function.options | options)
+    return Tool(function, **options)
+
+
+def collect(tools: Iterable[Any]) -> list[Tool[..., Any]]:
+    """Give a Tool for each function, model or tool in a list, and in the lists and tool sets inside it."""
+    if not isinstance(tools, Iterable) or isinstance(tools, str | Mapping):
+        raise InputError("tools must be a list of functions, even if there is only one.")
+    found: list[Tool[..., Any]] = []
+    for each in tools:
+        if isinstance(each, Tool):
+            found.append(each)
+        elif isinstance(each, Mapping):
+            raise InputError("A schema alone is no tool. Give it with tool(function, parameters=schema).")
+        elif isinstance(each, Iterable) and not isinstance(each, str | bytes) and not callable(each):
+            found += collect(each)
+        else:
+            found.append(Tool(each))
+    return found
