@@ -26,6 +26,9 @@ class Cached:
             raise AttributeError(name)
         return getattr(self.inner, name)
 
+    def encode_query(self, texts):
+        return self.encode(texts, query=True)
+
     def encode(self, texts, query=False):
         keys = ["?" * query + " ".join(text.split()) for text in texts]
         found = {

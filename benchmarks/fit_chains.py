@@ -21,7 +21,9 @@ from agentkit.knowledge.chains.pool import BY_MEANING, BY_TERMS, NAMED
 from agentkit.knowledge.chains.ranking import by_chains
 from agentkit.knowledge.chains.steps import LINKED
 from agentkit.knowledge.retrieval.passages import records
+from agentkit.knowledge.search.arrays import best
 from agentkit.knowledge.search.encoder import DEFAULT, onnx_encoder
+from agentkit.knowledge.search.encoder_names import resolve
 from agentkit.runtime.deadline import Deadline
 
 KEPT = (
@@ -37,6 +39,7 @@ class Collection:
     def __init__(self, kb, encoder):
         self.scene, self.encoder = scene_of(kb), encoder
         self.corpus = self.limited(None)
+        self.vectors = self.corpus.vectors(np.arange(len(self.corpus.terms)), self.corpus.sample.shape[1])
         self.by_document = {}
         for number in self.corpus.visible.tolist():
             for passage in records(self.scene, {number: 0.0}, 9):
@@ -85,8 +88,14 @@ class Task:
         return by_chains(asked, self.vector, 5, judge, Deadline())
 
     def recall(self, judge):
-        ranking = list(self.run(judge))
-        return [len(self.met(ranking[:k])) / len(self.case.gold) for k in (2, 5)]
+        """Give Recall@2, Recall@5, and Recall@5 of the same BM25 and cosines added up."""
+        ranking, corpus = list(self.run(judge)), self.corpus or self.collection.corpus
+        scores = Asked(corpus, self.case.question).scores[corpus.visible]
+        scores /= max(scores.max(), 1e-9)
+        if self.dense:
+            scores += (self.collection.vectors @ self.vector)[corpus.visible]
+        rankings = ranking[:2], ranking, corpus.visible[best(scores, 5)].tolist()
+        return [len(self.met(own)) / len(self.case.gold) for own in rankings]
 
     def met(self, passages):
         return set().union(*(self.gold.get(passage, ()) for passage in passages))
@@ -216,9 +225,10 @@ def report(tasks, judges):
     for task in tasks:
         groups.setdefault(task.group, []).append(task.recall(judges[task.case.number % len(judges)]))
     for group, recalls in groups.items():
-        two, five = 100 * np.mean(recalls, axis=0)
+        two, five, fused = 100 * np.mean(recalls, axis=0)
         print(
-            f"{group:<32} {len(recalls):>5} questions   Recall@2 {two:5.1f}   Recall@5 {five:5.1f}",
+            f"{group:<32} {len(recalls):>5} questions   Recall@2 {two:5.1f}   Recall@5 {five:5.1f}"
+            f"   by fusion {fused:5.1f}",
             flush=True,
         )
 
@@ -228,6 +238,7 @@ def main():
     parser.add_argument("--data", required=True)
     parser.add_argument("--work", default=".bench", help="a folder for embeddings and knowledge bases")
     parser.add_argument("--folds", type=int, default=1, help="cross-validate, and leave the weights alone")
+    parser.add_argument("--also", nargs="*", default=[], help="other encoders to score MuSiQue with")
     options = parser.parse_args()
     torch.set_num_threads(1)
     tasks, variants = load(options.data, options.work)
@@ -237,8 +248,14 @@ def main():
         judges = fit_folds(steps, options.folds)
     if options.folds == 1:
         np.savez(network.FILE, *judges[0].arrays)
-    else:
-        report(tasks + variants, judges)
+        return
+    report(tasks + variants, judges)
+    for name in options.also:
+        encoder = Cached(resolve(name), options.work)
+        collection = Collection(multihop_kb(options.data, "musique", True, encoder, options.work), encoder)
+        print(name)
+        for label, first in (("musique", False), ("musique, first hop", True)):
+            report([Task(label, collection, case) for case in cases(options.data, "musique", first)], judges)
 
 
 if __name__ == "__main__":
