@@ -1,1 +1,12 @@
-"""What every layer shares at run time: deadlines, timers and worker threads."""
+"""What every layer shares at run time: deadlines, caches, limits, timers and worker threads."""
+
+from typing import TYPE_CHECKING
+
+from agentkit.runtime.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from agentkit.runtime.lruk import LRUKCache as LRUKCache
+
+_HOMES = {"LRUKCache": "lruk"}
+__all__ = list(_HOMES)
+__getattr__ = lazy_exports(__name__, _HOMES)
