@@ -1,4 +1,4 @@
-"""Tool calls by a local model on the Berkeley Function Calling Leaderboard's simple, multiple and parallel sets.
+"""A local model on the Berkeley Function Calling Leaderboard's simple, multiple and parallel sets.
 
     python benchmarks/bfcl.py --data DIR [--model ID] [--dev] [--log FILE]
 
@@ -43,9 +43,9 @@ def cases(folder: Path, part: int) -> list[dict]:
 
 def as_json_schema(schema: dict) -> dict:
     """Rename the data set's types, which are Python's."""
-    result = {key: value for key, value in schema.items() if key != "type"}
-    if schema.get("type", "any") != "any":
-        result["type"] = JSON_TYPES.get(schema["type"], schema["type"])
+    result = schema | {"type": JSON_TYPES.get(schema["type"], schema["type"])}
+    if schema["type"] == "any":
+        del result["type"]
     if "properties" in schema:
         result["properties"] = {name: as_json_schema(part) for name, part in schema["properties"].items()}
     if "items" in schema:
@@ -85,7 +85,7 @@ def fits(arguments: dict | str, accepted: dict, schema: dict) -> bool:
 
 
 def matches(value, accepted: list, schema: dict) -> bool:
-    """A whole number may stand for a float, except in a list. Strings are compared loosely, one level deep."""
+    """A whole number may stand for a float, but not in a list. Strings match loosely, one level deep."""
     kind = PYTHON_TYPES[schema["type"]]
     if kind is float and type(value) is int:
         value = float(value)

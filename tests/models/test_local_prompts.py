@@ -1,5 +1,6 @@
 """The grammar and the chat template of a local model, which need no weights."""
 
+import itertools
 import json
 
 import jinja2
@@ -126,3 +127,21 @@ def test_a_template_with_no_system_turn_still_gets_the_instructions():
 def test_a_template_that_refuses_says_so():
     with pytest.raises(ModelError, match="chat template refused"):
         template("", "{{ refuse() }}").write(ASK, [], None)
+
+
+@pytest.mark.parametrize("required", [[], ["a"], ["a", "c"], ["a", "b", "c"]])
+def test_arguments_come_in_any_order_but_once_each_and_with_all_that_are_required(required):
+    properties = {"a": {"type": "integer"}, "b": {"$ref": "#/$defs/N"}, "c": True}
+    schema = {"type": "object", "properties": properties, "required": required, "$defs": {"N": {"const": 1}}}
+    for keys in (keys for count in range(4) for keys in itertools.product("abc", repeat=count)):
+        arguments = ", ".join(f'"{key}": 1' for key in keys)
+        text = f"{PLAIN.opening}f{PLAIN.middle}{{{arguments}}}{PLAIN.closing}"
+        is_valid = len(set(keys)) == len(keys) and set(required) <= set(keys)
+        assert allows(text, tools=[ToolSpec("f", "", schema)]) == is_valid
+
+
+@pytest.mark.parametrize("count", [0, 1, 20, 21, 100])
+def test_a_tool_may_have_any_number_of_arguments(count):
+    arguments = {f"é{n}": n for n in range(count)}
+    schema = {"type": "object", "properties": {key: {} for key in arguments}, "required": list(arguments)}
+    assert allows(PLAIN.write([ToolCall("f", arguments)]), tools=[ToolSpec("f", "", schema)])

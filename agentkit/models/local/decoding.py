@@ -6,6 +6,7 @@ Saxena, 2023). A guess is kept only where the model agrees.
 """
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,10 @@ from agentkit.models.local.attention import Context
 
 _GUESS = 6  # With 8 tokens a pass takes a third longer than with one, and with 16 nearly twice as long.
 _MATCH = 4  # The most tokens that are compared to find where to copy from.
+# Greedy decoding can repeat a list's item until the limit cuts the call. Once a stretch of up to _PERIOD
+# tokens has been repeated over _PATIENCE tokens, going on costs more with each token, so that the loop
+# ends where the model is least sure of it. These leave room for some twenty equal numbers in a list.
+_PERIOD, _PATIENCE, _DISCOURAGEMENT = 12, 64, 0.1
 
 
 def decode(context: Context, matcher: Any, vocabulary: Any, prompt: list[int], limit: int) -> Iterator[int]:
@@ -26,7 +31,10 @@ def decode(context: Context, matcher: Any, vocabulary: Any, prompt: list[int], l
         forced = vocabulary.tokenize_partial(matcher.compute_ff_bytes())[0]
         guess = (forced + _guess(tokens + forced))[: end - len(tokens) - 1]
         scores = context.logits(tokens, guess[: matcher.validate_tokens(guess)]).cpu()
-        tokens.append(int(scores.masked_fill(allowed[: len(scores)] == 0, -torch.inf).argmax()))
+        scores = scores.float().masked_fill(allowed[: len(scores)] == 0, -torch.inf)
+        if loop := _loop(tokens[len(prompt) :]):
+            scores[loop[0]] -= _DISCOURAGEMENT * loop[1]
+        tokens.append(int(scores.argmax()))
         if not matcher.consume_token(tokens[-1]):
             break
         yield tokens[-1]
@@ -34,6 +42,15 @@ def decode(context: Context, matcher: Any, vocabulary: Any, prompt: list[int], l
         raise ModelError(
             f"Simplify the tools' parameters. They cannot be enforced: {matcher.get_error():.300}"
         )
+
+
+def _loop(written: list[int]) -> tuple[int, int] | None:
+    """Give the token that would go on with a long repetition, and how many tokens too long that is."""
+    for period in range(1, _PERIOD + 1):
+        pairs = zip(reversed(written), reversed(written[:-period]), strict=False)
+        if (excess := len(list(takewhile(lambda pair: pair[0] == pair[1], pairs))) - _PATIENCE) > 0:
+            return written[-period], excess
+    return None
 
 
 def _guess(tokens: list[int]) -> list[int]:

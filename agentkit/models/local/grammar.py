@@ -16,6 +16,8 @@ _STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator":
 # Forced text would get one fixed spelling in tokens. But `"}` `},` leads to another call where `"` `}}` ends
 # them, so the spelling must be the model's choice.
 _FREE_SPELLING = '%llguidance {"no_forcing": true}'
+_SIMPLE = {"type", "properties", "required", "additionalProperties", "$defs", "title", "description"}
+_BITS = 20  # llguidance has 64, but nests conditions only so deep.
 _LENIENCE = {"lenient": True, "coerce_one_of": True}
 
 
@@ -43,13 +45,15 @@ def write_grammar(
         rules.append(f"{name}[lazy]: /(?s:.*)/ {json.dumps(tag)}")
         return name
 
-    reply = "TEXT?" if output is None else _json(output)
+    reply = "TEXT?" if output is None else _rule(_enforceable(output))
     if syntax and syntax.answer:
         reply = f"{literal(syntax.answer + ' ')} {reply}"
     if syntax and tools:
         rules.append(
-            "call: " + " | ".join(f"{literal(t.name + syntax.middle)} {_json(t.parameters)}" for t in tools)
+            "call: " + " | ".join(f"{literal(t.name + syntax.middle)} t{n}" for n, t in enumerate(tools))
         )
+        for number, tool in enumerate(tools):
+            rules += _arguments(f"t{number}", _enforceable(tool.parameters))
         # With nothing to mark an answer, words may come before the calls.
         start = literal(syntax.trigger) if syntax.answer else until(syntax.trigger, "words")
         more = f"({literal(syntax.between)} call)*" if syntax.between else ""
@@ -62,14 +66,35 @@ def write_grammar(
     return "\n".join([_FREE_SPELLING, f"start: {thought} reply", f"reply: {reply}", *rules])
 
 
-def _json(schema: dict[str, Any]) -> str:
+def _arguments(name: str, schema: dict[str, Any]) -> list[str]:
+    """Let arguments come in any order. Held to the schema's, a model loses those that it skips at first."""
+    properties = schema.get("properties", {})
+    is_simple = schema.keys() <= _SIMPLE and schema.get("additionalProperties") is False
+    if not (is_simple and 1 < len(properties) <= _BITS) or re.search(r'"#(?!/\$defs/)', json.dumps(schema)):
+        return [f"{name}: {_rule(schema)}"]
+    # The rules' parameter has a bit for each argument, which is set once that has been given.
+    pairs, enough = [], "true"
+    for bit, (key, part) in enumerate(properties.items()):
+        value = _rule({"$defs": schema.get("$defs", {}), "allOf": [part]})
+        label = json.dumps(json.dumps(key, ensure_ascii=False) + ": ")
+        pairs.append(f"{label} {value} {name}_rest::set_bit({bit}) %if bit_clear({bit})")
+        if key in schema.get("required", ()):
+            enough = f"and(bit_set({bit}), {enough})"
+    return [
+        f'{name}: "{{" {name}_pair::0x0{"" if schema.get("required") else "?"} "}}"',
+        f"{name}_pair::_ : " + "\n | ".join(pairs),
+        f'{name}_rest::_ : "" %if {enough}\n | ", " {name}_pair::_ %if not(is_ones([0:{len(pairs)}]))',
+    ]
+
+
+def _enforceable(schema: dict[str, Any]) -> dict[str, Any]:
     """Enforce as much of a schema as llguidance can. Whoever uses the value checks the rest."""
     schema = _closed(schema)
     if not _compiles(schema) and isinstance(schema.get("properties"), dict):
         shared = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
         properties = {name: _loosened(part, shared) for name, part in schema["properties"].items()}
         schema = schema | {"properties": properties}
-    return _rule(_loosened(schema, {}))
+    return dict(_loosened(schema, {}))
 
 
 def _loosened(schema: Any, shared: dict[str, Any]) -> Any:
