@@ -28,7 +28,8 @@ def decode(context: Context, matcher: Any, vocabulary: Any, prompt: list[int], l
     tokens, end = list(prompt), len(prompt) + limit
     while len(tokens) < end and not matcher.is_stopped():
         allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
-        forced = vocabulary.tokenize_partial(matcher.compute_ff_bytes())[0]
+        # On a copy, since llguidance goes on to refuse a control token that it has looked ahead to.
+        forced = vocabulary.tokenize_partial(matcher.deep_copy().compute_ff_bytes())[0]
         guess = (forced + _guess(tokens + forced))[: end - len(tokens) - 1]
         scores = context.logits(tokens, guess[: matcher.validate_tokens(guess)]).cpu()
         scores = scores.float().masked_fill(allowed[: len(scores)] == 0, -torch.inf)

@@ -64,7 +64,7 @@ class _Linear(torch.nn.Module):  # type: ignore[misc]
         scaled, scales = self._fit(inputs.reshape(-1, self.in_features) * self._shrink)
         unsigned = scaled.add_(128.5).to(torch.uint8)  # Signed inputs take a path 500 times slower.
         weights = self._packed, self._scales, self._zero
-        as_it_is = None, 1.0, 0, torch.float32, "none", [], ""  # No bias, rescaling or activation.
+        as_it_is: Any = None, 1.0, 0, torch.float32, "none", [], ""  # No bias, rescaling or activation.
         product = torch.ops.onednn.qlinear_pointwise(unsigned, 1.0, 128, *weights, *as_it_is)
         product = product.mul_(scales).view(*inputs.shape[:-1], self.out_features)
         return product if self.bias is None else product.add_(self.bias)

@@ -114,8 +114,8 @@ class LocalModel:
 
         end = Deadline(deadline)
         events: asyncio.Queue[_Event] = asyncio.Queue()
-        put = functools.partial(asyncio.get_running_loop().call_soon_threadsafe, events.put_nowait)
-        future = self._submit(messages, tools, output, end, put)
+        soon = asyncio.get_running_loop().call_soon_threadsafe
+        future = self._submit(messages, tools, output, end, lambda event: soon(events.put_nowait, event))
         try:
             while isinstance(event := await asyncio.wait_for(events.get(), end.timeout), Delta):
                 yield event

@@ -90,8 +90,7 @@ class Engine:
         )
         matcher = llguidance.LLMatcher(self._vocabulary, grammar, log_level=0)
         reader = text_calls.Reader(prompt.syntax, has_tools=bool(tools), is_thinking=is_thinking)
-        # A token may end inside a character. The byte that marks a control token is no UTF-8, and is dropped.
-        characters = codecs.getincrementaldecoder("utf-8")(errors="ignore")
+        characters = codecs.getincrementaldecoder("utf-8")(errors="ignore")  # A token can end inside one.
         limit = min(request["max_tokens"], self._window - length)
         written: list[int] = []
         read = cached = 0

@@ -1,0 +1,66 @@
+"""What reusing the key-value cache saves in a three-step run of the local model.
+
+    python benchmarks/local.py [--model ID]
+
+The run is timed with no reuse, as the first of a model that has just loaded, and after another question.
+Times are the worker process's CPU seconds, without loading. Set OMP_NUM_THREADS=1 for one thread.
+"""
+
+import argparse
+
+import psutil
+
+from agentkit import Agent, tool
+from agentkit.models import LocalModel, Message
+from agentkit.models.local.model import DEFAULT
+
+QUESTION, OTHER = "Where is order 5521 now?", "Where is order 9034 now?"
+
+
+@tool
+def track_order(order: int) -> str:
+    """Say where an order is now."""
+    if order == 5521:  # The second call cannot be known before the first has run.
+        return "Order 5521 was replaced by order 7710. Call track_order for order 7710."
+    return "At the depot in Lyon."
+
+
+def worker_seconds() -> float:
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+
+
+def measure(label: str, model: LocalModel) -> tuple[float, list]:
+    """Give the run's seconds, and all that the model wrote in it."""
+    start = worker_seconds()
+    result = Agent(model, tools=[track_order]).run(QUESTION)
+    seconds = worker_seconds() - start
+    replies, usage = [step.result for step in result.steps if step.kind == "model"], result.usage
+    print(f"{label:24}{seconds:6.1f} s, {len(replies)} steps, {usage}: {result.answer}", flush=True)
+    return seconds, [(reply.text, reply.calls) for reply in replies]
+
+
+def loaded(name: str, **options) -> LocalModel:
+    model = LocalModel(name, **options)
+    model.complete([Message("user", "Say hi.")])
+    return model
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=DEFAULT)
+    name = parser.parse_args().model
+    baseline, written = measure("no reuse", model := loaded(name, cache_bytes=0))
+    model.close()
+    for label, earlier in [("first run", None), ("after another question", OTHER)]:
+        model = loaded(name)
+        if earlier:
+            Agent(model, tools=[track_order]).run(earlier)
+        seconds, again = measure(label, model)
+        print(
+            f"  {seconds / baseline:.2f} of the time, {'the same' if again == written else 'ANOTHER'} output"
+        )
+        model.close()
+
+
+if __name__ == "__main__":
+    main()
