@@ -32,6 +32,7 @@ class Evidence:
         ambiguous: The namesakes that the question does not tell apart.
         timings: Seconds by stage.
         question: What was asked.
+        ids: The id of each fact's line, then of each passage, where several retrievals share the numbers.
     """
 
     tier: Tier = "full"
@@ -45,6 +46,7 @@ class Evidence:
     ambiguous: list[str] = field(default_factory=list)
     timings: Timings = field(default_factory=Timings, compare=False)
     question: str = field(default="", compare=False)
+    ids: list[str] = field(default_factory=list, compare=False)
 
     def render(
         self,
@@ -61,20 +63,37 @@ class Evidence:
         """
         count = count_tokens or rendering.estimate_tokens
         held = self.question, self.facts, self.passages, self.summary, self.truncated
-        return rendering.render(*held, max_tokens, count, [exact] if isinstance(exact, str) else exact)
+        exact = [exact] if isinstance(exact, str) else exact
+        return rendering.render(*held, max_tokens, count, exact, self._ids())
 
     def citations(self) -> dict[str, list[Fact] | Passage]:
         """Map each id in the rendered text to what it stands for. Ids do not depend on the budget."""
-        return rendering.citations(self.facts, self.passages)
+        ids = iter(self._ids())
+        lines: dict[str, list[Fact]] = {}
+        for fact, id in zip(self.facts, ids, strict=False):
+            lines.setdefault(id, []).append(fact)
+        return {**lines, **dict(zip(ids, self.passages, strict=True))}
 
     def joined(self, later: "Evidence") -> Self:
-        """Add a later search's facts and passages. Its answers are to another question, and are left."""
-        quoted = {passage[:3] for passage in self.passages}  # A passage's score depends on the question.
-        return replace(
-            self,
-            facts=list(dict.fromkeys([*self.facts, *later.facts])),
-            passages=[*self.passages, *(p for p in later.passages if p[:3] not in quoted)],
-        )
+        """Add a later search's facts and passages under new ids. Its answers are to another question."""
+        ids, held = self._ids(), set(self._keys())
+        facts = [fact for fact in dict.fromkeys(later.facts) if fact not in held]
+        passages = [passage for passage in later.passages if passage[:3] not in held]
+        new, old_end, new_end = rendering.number(facts, passages, ids), len(self.facts), len(facts)
+        ids = ids[:old_end] + new[:new_end] + ids[old_end:] + new[new_end:]
+        return replace(self, facts=self.facts + facts, passages=self.passages + passages, ids=ids)
+
+    def numbered_as(self, whole: "Evidence") -> Self:
+        """Give the same evidence under the ids that it has in `whole`, which it has joined."""
+        ids = dict(zip(whole._keys(), whole._ids(), strict=True))
+        return replace(self, ids=[ids[key] for key in self._keys()])
+
+    def _keys(self) -> list[object]:
+        return [*self.facts, *(passage[:3] for passage in self.passages)]  # A score depends on the question.
+
+    def _ids(self) -> list[str]:
+        is_whole = len(self.ids) == len(self.facts) + len(self.passages)  # Not if a user changed the lists.
+        return self.ids if is_whole else rendering.number(self.facts, self.passages)
 
     def to_networkx(self) -> "networkx.MultiDiGraph":
         """Give a graph with an edge for each fact, those behind the answers included."""
@@ -100,6 +119,7 @@ class Evidence:
             "ambiguous": to_json(self.ambiguous),
             "timings": dict(self.timings),
             "question": self.question,
+            "ids": self.ids,
         }
 
     @classmethod

@@ -12,7 +12,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
 from agentkit.errors import InputError
@@ -42,18 +42,20 @@ def render(
     max_tokens: int,
     count: Callable[[str], int],
     exact: Collection[str],
+    ids: Sequence[str],
 ) -> str:
     """Give as much as fits. Facts and passages each get half of the budget, and what the other leaves."""
     if not isinstance(max_tokens, int) or max_tokens < 0:
         raise InputError(f"max_tokens must be a whole number, 0 or more, not {max_tokens!r}.")
-    quoted = [_label(number, p) + " ".join(p.text.split()) for number, p in enumerate(passages, 1)]
+    own = ids[len(facts) :]
+    quoted = [_label(id, p) + " ".join(p.text.split()) for id, p in zip(own, passages, strict=True)]
     budget = max_tokens - count(MORE)
     if budget < 0:
         return ""
     needed = sum(count(line) + 1 for line in quoted)
-    lines, spent, whole = _fact_lines(facts, budget - min(budget // 2, needed), count)
+    lines, spent, whole = _fact_lines(facts, ids, budget - min(budget // 2, needed), count)
     if needed > budget - spent:
-        return "\n".join([*lines, *_excerpts(question, passages, exact, budget - spent, count), MORE])
+        return "\n".join([*lines, *_excerpts(question, passages, own, exact, budget - spent, count), MORE])
     lines, spent = lines + quoted, spent + needed
     for line in summary.splitlines():
         if (spent := spent + count(line) + 1) > budget:
@@ -63,39 +65,47 @@ def render(
     return "\n".join(lines if whole and not truncated else [*lines, MORE])
 
 
-def sections(passages: Sequence[Passage]) -> "list[Section]":
+def sections(passages: Sequence[Passage], ids: Sequence[str] = ()) -> "list[Section]":
     """Give passages as sentences with no line breaks."""
     from agentkit.knowledge.excerpts import Section, sentences
 
     found, best = [], max((passage.score for passage in passages), default=0)
-    for number, passage in enumerate(passages, 1):
+    for id, passage in zip(ids or number((), passages), passages, strict=True):
         parts = sentences(passage.text)
         flat = [" ".join(part.split()) + " " * part[-1].isspace() for part in parts if part.strip()]
         score = passage.score / best if 0 < passage.score <= best < math.inf else 0
-        found.append(Section(_label(number, passage), ": ".join(_path(passage)), flat, score))
+        found.append(Section(_label(id, passage), ": ".join(_path(passage)), flat, score))
     return found
 
 
-def citations(facts: Sequence[Fact], passages: Sequence[Passage]) -> dict[str, list[Fact] | Passage]:
-    """Map each line's id to its facts or its passage."""
-    lines: dict[str, list[Fact]] = {}
-    for number, _, fact in _numbered(facts):
-        lines.setdefault(str(number), []).append(fact)
-    return {**lines, **{f"p{number}": passage for number, passage in enumerate(passages, 1)}}
+def number(facts: Sequence[Fact], passages: Sequence[Passage], taken: Collection[str] = ()) -> list[str]:
+    """Give the id of each fact's line and then of each passage, going on from those that are `taken`."""
+    last_line = max((int(id) for id in taken if id[0] != "p"), default=0)
+    last_passage = max((int(id[1:]) for id in taken if id[0] == "p"), default=0)
+    by_subject = Counter(fact[:2] for fact in facts)
+    by_object = Counter(fact[1:3] for fact in facts)
+    lines: dict[object, str] = {}
+    ids = []
+    for fact in facts:
+        lists_subjects = not fact.properties and by_object[fact[1:3]] > by_subject[fact[:2]]
+        key = (fact[1:3], type(fact.object)) if lists_subjects else fact[:2]
+        ids.append(lines.get(key) or lines.setdefault(key, str(last_line + len(lines) + 1)))
+    return ids + [f"p{last_passage + at + 1}" for at in range(len(passages))]
 
 
 def _path(passage: Passage) -> list[str]:
     return list(dict.fromkeys(filter(None, [passage.title, *passage.headings])))
 
 
-def _label(number: int, passage: Passage) -> str:
+def _label(id: str, passage: Passage) -> str:
     place = " > ".join(_path(passage)) + ("" if passage.page is None else f" (page {passage.page})")
-    return " ".join([f"[p{number}]", *place.split()]) + (": " if place.strip() else " ")
+    return " ".join([f"[{id}]", *place.split()]) + (": " if place.strip() else " ")
 
 
 def _excerpts(
     question: str,
     passages: Sequence[Passage],
+    ids: Sequence[str],
     exact: Collection[str],
     budget: int,
     count: Callable[[str], int],
@@ -103,10 +113,10 @@ def _excerpts(
     from agentkit.knowledge.excerpts import CODE, choose
 
     def note(places: list[int]) -> list[str]:
-        ids = ", ".join(f"p{at + 1}" for at in places)
-        return [f"(left out, since exact text is never shortened: {ids})"] if places else []
+        named = ", ".join(ids[at] for at in places)
+        return [f"(left out, since exact text is never shortened: {named})"] if places else []
 
-    parts, whole = sections(passages), [at for at, p in enumerate(passages) if p.source in exact]
+    parts, whole = sections(passages, ids), [at for at, p in enumerate(passages) if p.source in exact]
     if (room := budget - sum(count(line) + 1 for line in note(whole))) < 0:
         return []
     quoted, promised = {}, 0
@@ -125,19 +135,8 @@ def _excerpts(
     return [*filter(None, kept), *note([at for at in whole if not kept[at]])]
 
 
-def _numbered(facts: Sequence[Fact]) -> Iterator[tuple[int, bool, Fact]]:
-    """Give each fact its line's number, and whether that line lists subjects."""
-    by_subject = Counter(fact[:2] for fact in facts)
-    by_object = Counter(fact[1:3] for fact in facts)
-    numbers: dict[object, int] = {}
-    for fact in facts:
-        lists_subjects = not fact.properties and by_object[fact[1:3]] > by_subject[fact[:2]]
-        key = (fact[1:3], type(fact.object)) if lists_subjects else fact[:2]
-        yield numbers.setdefault(key, len(numbers) + 1), lists_subjects, fact
-
-
 def _fact_lines(
-    facts: Sequence[Fact], budget: int, count: Callable[[str], int]
+    facts: Sequence[Fact], ids: Sequence[str], budget: int, count: Callable[[str], int]
 ) -> tuple[list[str], int, bool]:
     identities = Counter(str(end) for end in {e for f in facts for e in f[:3:2] if isinstance(e, Entity)})
 
@@ -150,24 +149,27 @@ def _fact_lines(
             return text
         return json.dumps(text, ensure_ascii=not text.isprintable())
 
-    lines: dict[int, tuple[list[str], str, list[str]]] = {}
+    lines: dict[str, tuple[list[str], str, list[str]]] = {}
+    firsts: dict[str, Fact] = {}
     spent, whole = 0, True
-    for number, lists_subjects, fact in _numbered(facts):
+    for id, fact in zip(ids, facts, strict=False):
+        first = firsts.setdefault(id, fact)
+        lists_subjects = fact.subject != first.subject
         subject, target = show(fact.subject), show(fact.object)
         # A property that starts with @ is kept for export, and tells a reader nothing.
         if shown := [f"{show(k)} {show(v)}" for k, v in fact.properties.items() if not k.startswith("@")]:
             target += f" ({', '.join(shown)})"
-        line = lines.get(number)
+        line = lines.get(id)
         if line:
             cost = count(f"; {subject if lists_subjects else target}")
         else:
-            cost = count(f"[{number}] {subject} {show(fact.relation)}: {target}") + 1
+            cost = count(f"[{id}] {subject} {show(fact.relation)}: {target}") + 1
         if spent + cost > budget:
             whole = False
             break
         spent += cost
         if not line:
-            lines[number] = ([subject], show(fact.relation), [target])
+            lines[id] = ([subject], show(fact.relation), [target])
         elif lists_subjects:
             line[0].append(subject)
         else:

@@ -3,10 +3,12 @@
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import suppress
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any
 
 from agentkit.errors import DeadlineError
+from agentkit.runtime.cancelling import patience
+from agentkit.runtime.threads import take
 from agentkit.runtime.work import CLEAN_UP, POOL, Work, within
 
 _END = object()
@@ -21,7 +23,7 @@ class Flow(Work):
 
     def pieces(self, piece: type) -> Generator[Any, None, None]:
         """Make the call, until it ends, the deadline passes or this generator is closed."""
-        items = self._read() if self.deadline.timeout is None else self._read_on_time()
+        items = self._read() if patience(self.deadline) is None else self._read_on_time()
         try:
             for item in items:
                 if isinstance(item, piece):
@@ -73,11 +75,9 @@ class Flow(Work):
         stop = threading.Event()
         reader = POOL.submit(lambda: self._pump(queue.put, stop))
         try:
-            while (item := queue.get(timeout=self.deadline.left)) is not _END:
+            while (item := take(queue, self.deadline)) is not _END:
                 self.deadline.check()
                 yield item
-        except Empty:
-            raise DeadlineError("The deadline passed.") from None
         finally:
             stop.set()
             reader.cancel()

@@ -5,17 +5,52 @@ its threads at exit, where one hung call would keep the process alive; these are
 """
 
 import contextvars
+import itertools
 import os
 import threading
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from queue import SimpleQueue
-from typing import Any, TypeVar
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from agentkit.errors import DeadlineError
+from agentkit.runtime.cancelling import patience
 from agentkit.runtime.deadline import Deadline
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
 T = TypeVar("T")
+
+
+class Job(Generic[T]):
+    """A call for another thread, in its maker's context. A `Future` would cost several times a quick tool.
+
+    It is handed to `tell` when it ends. Once it is not `wanted`, it does not start.
+    """
+
+    __slots__ = ("_context", "_error", "_function", "_tell", "_value", "done", "wanted")
+    _value: T
+
+    def __init__(self, function: Callable[[], T], tell: Callable[["Job[T]"], object]) -> None:
+        self._function, self._tell, self._context = function, tell, contextvars.copy_context()
+        self._error: BaseException | None = None
+        self.done, self.wanted = False, True
+
+    def run(self) -> None:
+        """Make the call."""
+        if self.wanted:
+            try:
+                self._value = self._context.run(self._function)
+            except BaseException as error:
+                self._error = error
+            self.done = True
+            self._tell(self)
+
+    def result(self) -> T:
+        """Return what the call returned, or raise what it raised."""
+        if self._error is not None:
+            raise self._error
+        return self._value
 
 
 class DaemonPool:
@@ -28,39 +63,61 @@ class DaemonPool:
             os.register_at_fork(after_in_child=self._reset)  # Threads do not survive a fork.
 
     def _reset(self) -> None:
-        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
-        self._idle = threading.Semaphore(0)
-        self._unstarted = threading.Semaphore(self._size)
+        self._jobs: SimpleQueue[Job[Any]] = SimpleQueue()
+        self._idle: deque[None] = deque(maxlen=self._size)  # A semaphore that needs no lock.
+        self._needed = itertools.count()
 
-    def submit(self, function: Callable[[], T]) -> Future[T]:
-        """Start `function` in the caller's context."""
+    def start(self, function: Callable[[], T], tell: Callable[[Job[T]], object]) -> Job[T]:
+        """Start `function`. `tell` must not block or raise."""
+        self._jobs.put(job := Job(function, tell))
+        try:
+            self._idle.pop()
+        except IndexError:
+            if next(self._needed) < self._size:
+                threading.Thread(target=self._work, name="agentkit", daemon=True).start()
+        return job
+
+    def submit(self, function: Callable[[], T]) -> "Future[T]":
+        """Start `function`, and give its future."""
+        from concurrent.futures import Future
+
         future: Future[T] = Future()
-        context = contextvars.copy_context()
-        self._jobs.put((future, lambda: context.run(function)))
-        if not self._idle.acquire(blocking=False) and self._unstarted.acquire(blocking=False):
-            threading.Thread(target=self._work, name="agentkit", daemon=True).start()
+
+        def settle() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function())
+                except BaseException as error:
+                    future.set_exception(error)
+
+        self.start(settle, lambda _: None)
         return future
 
     def within(self, deadline: Deadline, function: Callable[[], T]) -> T:
         """Return `function()`, or raise DeadlineError on time. With no deadline it runs inline."""
-        if deadline.timeout is None:
-            return function()
+        return function() if patience(deadline) is None else self.apart(deadline, function)
+
+    def apart(self, deadline: Deadline, function: Callable[[], T]) -> T:
+        """The same, but always on another thread."""
         deadline.check()
-        future = self.submit(function)
-        if not wait([future], deadline.timeout).done:
-            future.cancel()
-            raise DeadlineError("The deadline passed.")
-        return future.result()
+        ended: SimpleQueue[Job[T]] = SimpleQueue()
+        job = self.start(function, ended.put)
+        try:
+            return take(ended, deadline).result()
+        finally:
+            job.wanted = False
 
     def _work(self) -> None:
         while True:
-            self._run(*self._jobs.get())
-            self._idle.release()
+            self._jobs.get().run()
+            self._idle.append(None)
 
-    @staticmethod
-    def _run(future: Future[T], function: Callable[[], T]) -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(function())
-            except BaseException as error:
-                future.set_exception(error)
+
+def take(queue: SimpleQueue[T], deadline: Deadline) -> T:
+    """Give a queue's next item, or raise DeadlineError on time."""
+    while True:
+        try:
+            return queue.get(timeout=patience(deadline))
+        except Empty:
+            pass
+        deadline.check()

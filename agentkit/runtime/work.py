@@ -1,18 +1,21 @@
 """A call to foreign code, described once and made from either sync or async code."""
 
-from collections.abc import Awaitable, Callable
-from concurrent.futures import wait
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from functools import partial
-from inspect import isawaitable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from agentkit.errors import DeadlineError
+from agentkit.runtime.cancelling import patience
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.threads import DaemonPool
 
-POOL = DaemonPool(256)  # These threads mostly wait on a network, so each concurrent run can have one.
-CLEAN_UP = 0.005  # Seconds for a cancelled task's `finally` blocks: small beside any useful deadline.
+if TYPE_CHECKING:
+    import asyncio
+
+POOL = DaemonPool(1024)  # These threads mostly wait on a network: enough for 200 runs of five calls each.
+CLEAN_UP = 0.005  # Seconds for a late task's `finally` blocks: small beside any useful deadline.
+_UNWIND = 0.25  # The same when the caller was cancelled, and no deadline presses: time to close a connection.
+NEVER = Deadline()
 
 
 @dataclass(slots=True)
@@ -47,51 +50,111 @@ class Work:
         """Make the call, blocking until it ends or the deadline passes."""
         try:
             value = POOL.within(self.deadline, self.call)
-            self._value = _block_on(value, self.deadline) if isawaitable(value) else value
+            if _awaitable(value):  # On another thread, because this one may run an event loop.
+                value = POOL.apart(self.deadline, partial(self._await, value))
+            self._value = value
         except Exception as error:
             self._error = error
 
     async def ado(self) -> None:
         """Make the call without blocking the event loop."""
-        import asyncio
-
         try:
             self.deadline.check()
-            started = self.acall() if self.acall else asyncio.wrap_future(POOL.submit(self._call_off_loop))
-            value = await within(self.deadline, started)
-            self._value = await within(self.deadline, value) if isawaitable(value) else value
+            value = await (within(self.deadline, self.acall()) if self.acall else self._off_loop())
+            self._value = await within(self.deadline, value) if _awaitable(value) else value
         except Exception as error:
             self._error = error
 
-    def _call_off_loop(self) -> Any:
+    def whole(self) -> Any:
+        """Make the call on a thread that has no event loop and can be left behind, and give its value."""
+        return self._await(value) if _awaitable(value := self.call()) else value
+
+    def settle(self, outcome: Callable[[], Any]) -> None:
+        """Take what `outcome` returns or raises as the call's own."""
         try:
-            return self.call()
-        except StopIteration as error:  # An asyncio future cannot hold one, and would never finish.
-            raise RuntimeError("StopIteration was raised") from error
+            self._value = outcome()
+        except Exception as error:
+            self._error = error
+
+    def _await(self, awaitable: Awaitable[Any]) -> Any:
+        import asyncio
+
+        return asyncio.run(within(self.deadline, awaitable))
+
+    async def _off_loop(self) -> Any:
+        bell = _Bell()
+        job = POOL.start(self.call, bell.ring_from_afar)
+        try:
+            await bell.wait(self.deadline)
+        finally:
+            job.wanted = False
+        return job.result()  # Python turns a StopIteration, which no future can hold, into a RuntimeError.
 
 
-def _block_on(awaitable: Awaitable[Any], deadline: Deadline) -> Any:
-    import asyncio
+class _Bell:
+    """Wakes one coroutine, at a fraction of the cost of `asyncio.wait`."""
 
-    # Always on another thread, because this one may already run an event loop.
-    future = POOL.submit(lambda: asyncio.run(within(deadline, awaitable)))
-    if not wait([future], deadline.timeout).done:
-        raise DeadlineError("The deadline passed.")
-    return future.result()
+    __slots__ = ("_future", "_loop", "_rung")
+
+    def __init__(self) -> None:
+        import asyncio
+
+        self._loop = asyncio.get_running_loop()
+        self._future: asyncio.Future[None] = self._loop.create_future()
+        self._rung = False
+
+    def ring(self, _: object = None) -> None:
+        self._rung = True
+        self._wake()
+
+    def ring_from_afar(self, _: object) -> None:
+        try:  # noqa: SIM105
+            self._loop.call_soon_threadsafe(self.ring)
+        except RuntimeError:  # The loop is closed, so nobody waits.
+            pass
+
+    async def wait(self, deadline: Deadline) -> None:
+        while (seconds := patience(deadline)) is not None:
+            timer = self._loop.call_later(seconds, self._wake)
+            try:
+                await self._future
+            finally:
+                timer.cancel()
+            if self._rung:
+                return
+            deadline.check()
+            self._future = self._loop.create_future()
+        await self._future
+
+    def _wake(self) -> None:
+        if not self._future.done():
+            self._future.set_result(None)
 
 
 async def within(deadline: Deadline, awaitable: Awaitable[Any]) -> Any:
     """Await something, or cancel it and raise DeadlineError on time."""
+    if patience(deadline) is None:
+        return await awaitable
     import asyncio
 
-    if deadline.timeout is None:
-        return await awaitable
     # asyncio.timeout would wait for a task that ignores its cancellation.
-    task = asyncio.ensure_future(awaitable)
+    task, bell = asyncio.ensure_future(awaitable), _Bell()
+    task.add_done_callback(bell.ring)
     try:
-        if (await asyncio.wait([task], timeout=deadline.timeout))[0]:
-            return task.result()
-        raise DeadlineError("The deadline passed.")
+        await bell.wait(deadline)
+        return task.result()
     finally:
-        if task.cancel():
-            await asyncio.wait([task], timeout=CLEAN_UP)
+        if not task.done():
+            await stop([task], deadline)
+
+
+async def stop(tasks: "Collection[asyncio.Future[Any]]", deadline: Deadline) -> None:
+    """Cancel tasks, and give them a moment to end."""
+    import asyncio
+
+    if running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=max(CLEAN_UP, min(_UNWIND, deadline.left)))
+
+
+def _awaitable(value: object) -> bool:
+    return hasattr(type(value), "__await__")  # inspect.isawaitable takes as long as a quick tool.
