@@ -6,6 +6,7 @@ AgentKitError
 ├── ModelError          a language model or encoder that failed
 │   └── ContextError    a request that is longer than the model's window
 ├── MissingExtraError   an optional dependency that is not installed
+├── OverloadError       a request of low priority that there is no room for
 └── DeadlineError       time ran out; retrievals and runs catch it and return what they hold
 """
 
@@ -41,6 +42,10 @@ class MissingExtraError(AgentKitError, ImportError):
         super().__init__(
             f"{purpose} needs the '{extra}' extra. In a clone of agentkit, run: pip install \".[{extra}]\""
         )
+
+
+class OverloadError(AgentKitError):
+    """There is no room for a request of low priority."""
 
 
 class DeadlineError(AgentKitError):

@@ -142,7 +142,7 @@ def schemas(data: Path) -> None:
     for name, path in graphs.items():
         with KnowledgeBase(encoder=None) as kb:
             kb.add(path)
-            scene = kb._retriever.scene(kb._replica.current(), None)
+            scene = kb._server._retriever.scene(kb._replica.current(), None)
             prose, types = [], {}
             for n, relation in enumerate(relations := scene.lexicon.profile.relations):
                 subject, target = (scene.describe_end(hop)[1:-1] for hop in (2 * n + 1, 2 * n))

@@ -138,7 +138,7 @@ def records_kb(name, encoder, work):
 
 def scene_of(kb):
     snapshot = kb._replica.current()
-    return kb._retriever_for(snapshot).scene(snapshot, None)
+    return kb._server.retriever(snapshot).scene(snapshot, None)
 
 
 def all_passages(kb):

@@ -19,7 +19,7 @@ from agentkit.knowledge.reading import weights
 from agentkit.knowledge.reading.planning import Execution
 from agentkit.knowledge.reading.reader import rank
 from agentkit.knowledge.retrieval.deciding import decide, outcome_features
-from agentkit.runtime.deadline import Deadline
+from agentkit.knowledge.retrieval.request import Request
 
 PRIOR = json.loads(Path(__file__).with_name("prior.json").read_text(encoding="utf-8"))
 BOLDNESS = 1.0  # A doubtful answer, marked so by its confidence, is of more use than none.
@@ -27,7 +27,9 @@ PENALTY, KEEP, ROUNDS = 2.0, 16, 3
 
 
 def read(kb, question: str, keep: int):
-    return candidates(question, kb._retriever, kb._retriever.scene(kb._replica.snapshot, None), keep)
+    return candidates(
+        question, kb._server._retriever, kb._server._retriever.scene(kb._replica.snapshot, None), keep
+    )
 
 
 def choice(kb, example: dict) -> list[Option]:
@@ -46,7 +48,7 @@ def choice(kb, example: dict) -> list[Option]:
 
 def outcome(kb, example: dict) -> list[Option]:
     reader, readings = read(kb, example["question"], 8)
-    verdict = decide(reader, rank(readings), Deadline())
+    verdict = decide(reader, rank(readings), Request(example["question"]))
     if not verdict.best or not verdict.best.walk.ends:
         return []
     right = answers_of(verdict.best, reader, 3000) == set(map(spelling, example["answers"]))

@@ -18,8 +18,8 @@ COLUMNS = ("Questions", "Hits@1", "Right in the top five", "Confident", "Precisi
 
 def in_top_five(kb: KnowledgeBase, example: dict) -> bool:
     """Say whether one of the five likeliest paths gives every answer, among at most twice as many."""
-    scene = kb._retriever.scene(kb._replica.snapshot, None)
-    reader, readings = candidates(example["question"], kb._retriever, scene, 8)
+    scene = kb._server._retriever.scene(kb._replica.snapshot, None)
+    reader, readings = candidates(example["question"], kb._server._retriever, scene, 8)
     expected = set(map(spelling, example["answers"]))
     executions = (Execution(own, reader.graph, reader.vocabulary, 20_000) for own in readings if own.hops)
     return any(

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Self
 
-from agentkit.errors import DeadlineError, InputError
+from agentkit.errors import InputError
 from agentkit.knowledge import removal
 from agentkit.knowledge.embedding import Choice, Embedding
 from agentkit.knowledge.evidence import Evidence, Tier
@@ -19,12 +19,13 @@ from agentkit.knowledge.graph.schema import Schema
 from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.ingest import Ingest
 from agentkit.knowledge.live.replica import Replica
-from agentkit.knowledge.live.snapshot import Snapshot
 from agentkit.knowledge.reading import question as questions
 from agentkit.knowledge.records import Entity, Fact
-from agentkit.knowledge.report import Report
-from agentkit.knowledge.retrieval.tiers import POOL, Retriever
+from agentkit.knowledge.report import Extraction, Report
+from agentkit.knowledge.retrieval.request import Request
+from agentkit.knowledge.serving import Server
 from agentkit.knowledge.store.writer import Writer
+from agentkit.runtime.admission import PRIORITIES, Priority
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.timers import Timings
 
@@ -35,9 +36,13 @@ if TYPE_CHECKING:
     from agentkit.knowledge.learning.examples import Example
     from agentkit.knowledge.learning.teaching import Teaching
     from agentkit.knowledge.query import Query
+    from agentkit.models.protocol import Model
 
 Sources = str | Iterable[str] | None
 Table = dict[str, Any] | None
+
+# Work ends early by this share of the deadline, up to two of Python's thread slices, to hand over in time.
+_EARLY, _EARLIEST = 0.08, 0.01
 
 
 class KnowledgeBase:
@@ -48,15 +53,26 @@ class KnowledgeBase:
         encoder: A model id or folder, "openai:NAME", a function, an `Encoder`, or None to turn embedding
             off. By default, the one that the knowledge base was made with.
         create: Whether to make the knowledge base if it is not there.
+        cache: Bytes of memory for the results of retrievals. 0 turns that off.
     """
 
+    bounded = True  # It keeps deadlines itself.
+
     def __init__(
-        self, location: str | os.PathLike[str] | None = None, encoder: Choice = ..., *, create: bool = True
+        self,
+        location: str | os.PathLike[str] | None = None,
+        encoder: Choice = ...,
+        *,
+        create: bool = True,
+        cache: int = 32 << 20,
     ) -> None:
+        if not isinstance(cache, int) or isinstance(cache, bool) or cache < 0:
+            raise InputError(f"cache must be a number of bytes, 0 or more, not {cache!r:.60}.")
         self._embedding = Embedding(encoder)
         self._replica = Replica(_folder(location), create)
         try:
-            self._retriever = Retriever(self._embedding.encoder(self._replica.snapshot.encoder))
+            self._server = Server(self._replica, self._embedding, cache)
+            self._server.warm()
         except BaseException:
             self.close()
             raise
@@ -92,6 +108,7 @@ class KnowledgeBase:
         deadline: float | None = None,
         tier: Tier | None = None,
         sources: Sources = None,
+        priority: Priority = "normal",
     ) -> Evidence:
         """Give the evidence for a question, with no language model.
 
@@ -101,8 +118,10 @@ class KnowledgeBase:
             deadline: Seconds. The best tier that finishes in time is returned; 0 gives the schema tier.
             tier: The highest tier to try.
             sources: The only sources that the request can see.
+            priority: The order in which requests with a deadline are served. When there are too many, a
+                "low" one raises OverloadError.
         """
-        return self._retrieve(question, k, Deadline(deadline), tier, sources)
+        return self._server.retrieve(_request(question, k, deadline, tier, sources, priority), priority)
 
     async def aretrieve(
         self,
@@ -111,9 +130,12 @@ class KnowledgeBase:
         deadline: float | None = None,
         tier: Tier | None = None,
         sources: Sources = None,
+        priority: Priority = "normal",
     ) -> Evidence:
         """Do `retrieve` without blocking the event loop."""
-        return await asyncio.to_thread(self._retrieve, question, k, Deadline(deadline), tier, sources)
+        return await self._server.aretrieve(
+            _request(question, k, deadline, tier, sources, priority), priority
+        )
 
     def query(self, query: "Query | Mapping[str, Any]", sources: Sources = None) -> Evidence:
         """Answer a `Query`, or its JSON form, exactly."""
@@ -121,7 +143,7 @@ class KnowledgeBase:
 
         snapshot, timings = self._replica.current(), Timings()
         with timings.stage("query"):
-            evidence = run_query(self._retriever_for(snapshot).scene(snapshot, _scope(sources)), query)
+            evidence = run_query(self._server.retriever(snapshot).scene(snapshot, _scope(sources)), query)
         evidence.timings = timings
         return evidence
 
@@ -135,15 +157,24 @@ class KnowledgeBase:
 
         given = as_examples(examples)
         with self._replica.write() as write:
-            retriever = self._retriever_for(write.before)
+            retriever = self._server.retriever(write.before)
             lessons = teaching.store(write.connection, given, replace)
             return teaching.learn(write.connection, lessons, retriever, retriever.scene(write.before, None))
 
-    def extract(self, model: Any, sources: Sources = None, **options: Any) -> Any:
+    def extract(
+        self,
+        model: "Model | str",
+        sources: Sources = None,
+        *,
+        limit: int | None = None,
+        concurrency: int | None = None,
+    ) -> Extraction:
         """Have a language model state the facts in passages. Each is checked against its passage."""
         from agentkit.knowledge import extraction
 
-        return extraction.extract(self._replica, self._embedding, model, _scope(sources), **options)
+        return extraction.extract(
+            self._replica, self._embedding, model, _scope(sources), limit=limit, concurrency=concurrency
+        )
 
     def lessons(self) -> "list[Example]":
         """Give the stored lessons. To forget some, teach the rest with `replace=True`."""
@@ -233,37 +264,27 @@ class KnowledgeBase:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _retrieve(
-        self, question: str, k: int, deadline: Deadline, tier: Tier | None, sources: Sources
-    ) -> Evidence:
-        if not isinstance(k, int) or k < 0:
-            raise InputError(f"k must be a whole number, 0 or more, not {k!r}.")
-        text, scope, timings = questions.check(question), _scope(sources), Timings()
-        with timings.stage("retrieve"):
-            if self._replica.behind():
-                try:
-                    with timings.stage("catch up"):
-                        POOL.within(deadline, self._replica.current)
-                except DeadlineError:
-                    return Evidence("schema", timings=timings)  # The old snapshot may hold removed facts.
-            snapshot = self._replica.snapshot
-            retriever = self._retriever_for(snapshot)
-            return retriever.retrieve(
-                retriever.scene(snapshot, scope), text, k, tier or "full", deadline, timings
-            )
-
-    def _retriever_for(self, snapshot: Snapshot) -> Retriever:
-        retriever, encoder = self._retriever, self._embedding.encoder(snapshot.encoder)
-        if retriever.encoder is not encoder:
-            retriever = self._retriever = Retriever(encoder)
-        return retriever
-
     def _stated(self, sources: Sources) -> tuple[list[Fact], list[Entity]]:
         graph = self._graph(sources)
         return all_facts(graph), all_entities(graph)
 
     def _graph(self, sources: Sources) -> Graph:
         return self._replica.current().graph(_scope(sources))
+
+
+def _request(
+    question: str, k: int, deadline: float | None, tier: Tier | None, sources: Sources, priority: Priority
+) -> Request:
+    end = Deadline(deadline)
+    if not isinstance(k, int) or k < 0:
+        raise InputError(f"k must be a whole number, 0 or more, not {k!r}.")
+    if tier not in (None, "full", "subgraph", "schema"):
+        raise InputError(f"tier must be 'full', 'subgraph' or 'schema', not {tier!r}.")
+    if priority not in PRIORITIES:
+        raise InputError(f"priority must be 'high', 'normal' or 'low', not {priority!r}.")
+    if deadline:
+        end = Deadline(deadline - min(_EARLY * deadline, _EARLIEST))
+    return Request(questions.check(question), k, tier or "full", _scope(sources), end, Timings())
 
 
 def _folder(location: str | os.PathLike[str] | None) -> Path | None:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
-from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 from urllib.parse import unquote
 
@@ -66,13 +65,25 @@ class Literal(str):
 Value = str | int | float | bool | Decimal | date | datetime | time
 
 
+class _NoProperties(dict[str, Any]):
+    """An empty dict that stays empty, so that all facts and cached copies of them can share it."""
+
+    def _refuse(self, *_: object, **__: object) -> Any:
+        raise TypeError("A fact cannot be changed. Make another with fact._replace(properties=...).")
+
+    __setitem__ = __ior__ = setdefault = update = _refuse
+
+
+NO_PROPERTIES: Mapping[str, Any] = _NoProperties()
+
+
 class Fact(NamedTuple):
     """One stated edge. Facts that differ only in their properties are parallel edges."""
 
     subject: Value
     relation: str
     object: Value
-    properties: Mapping[str, Any] = MappingProxyType({})
+    properties: Mapping[str, Any] = NO_PROPERTIES
     sources: tuple[str, ...] = ()
 
     def __hash__(self) -> int:

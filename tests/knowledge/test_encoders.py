@@ -90,7 +90,7 @@ def test_prefixes_are_stored_and_others_refused(tmp_path):
         kb.add(DOCUMENTS)
     for choice in (..., DEFAULT):
         with KnowledgeBase(tmp_path, choice) as kb:
-            assert kb._retriever.encoder.prefixes == ("q: ", "p: ")
+            assert kb._server._retriever.encoder.prefixes == ("q: ", "p: ")
     with pytest.raises(AgentKitError, match="passage prefix 'p: ', not ''"):
         KnowledgeBase(tmp_path, OnnxEncoder())
 

@@ -127,7 +127,7 @@ def test_term_search_is_bm25(texts, asked):
         for text in texts:
             kb.add([Document(text, text)])
         snapshot = kb._replica.snapshot
-        scene = kb._retriever_for(snapshot).scene(snapshot, None)
+        scene = kb._server.retriever(snapshot).scene(snapshot, None)
         for passage in records(scene, dict(enumerate(Asked(corpus_of(scene), " ".join(asked)).scores)), 1):
             assert passage.score == pytest.approx(sum(worth(passage.text, word) for word in asked), abs=1e-3)
 

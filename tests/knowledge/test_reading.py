@@ -312,7 +312,7 @@ def test_any_run_of_words_is_survived_and_supported_by_stated_facts(firm, seed):
 
 @given(st.integers(0, 10**9))
 def test_the_features_that_fitting_sees_add_up_to_the_score(firm, seed):
-    scene = firm._retriever.scene(firm._replica.snapshot, None)
+    scene = firm._server._retriever.scene(firm._replica.snapshot, None)
     question = " ".join(["who", *random.Random(seed).choices(WORDS, k=7), "Ada Byron"])
-    for reading in candidates(question, firm._retriever, scene, 12)[1]:
+    for reading in candidates(question, firm._server._retriever, scene, 12)[1]:
         assert weigh(reading.features()) == pytest.approx(reading.score, abs=1e-2)

@@ -69,7 +69,7 @@ class Asked:
         rarity = corpus.rarity(found.holders) * (found.holders > 0)
         rarity[len(terms) :] *= _PAIR
         worth = rarity[found.keys] * saturated(found.counts, corpus.lengths[found.passages])
-        self.scores = np.bincount(found.passages, worth, len(corpus.terms))
+        self.scores = np.bincount(found.passages, worth, len(corpus.terms)).astype(float, copy=False)
         self.hashes, self._rarities = hashes, np.zeros(len(hashes))
         self._rarities[at] = rarity[terms.searchsorted(hashes[at])]
 

@@ -15,23 +15,24 @@ from agentkit.runtime.deadline import Deadline
 Judge = Callable[[Pool, Sequence[Chain], Array], Array]
 """From the features of `features_of` to logits."""
 
-_DEPTH, _WIDTH = 4, 4
+DEPTH, _WIDTH = 4, 4
 _IDENTIFIED = 5  # Added to the logit. Too few examples ask for an identifier to leave this to the judge.
 _UNLIKELY = 0.05  # A chain with less probability is not followed.
 
 
-def search(pool: Pool, judge: Judge, deadline: Deadline) -> Array:
+def search(pool: Pool, judge: Judge, deadline: Deadline, longest: int) -> Array:
     """Give each passage of the pool, which grows, the probability that the question's chain holds it."""
     beam: dict[Chain, float] = {(): 1.0}
     followed: set[int] = set()
     links, chances = NO_LINKS, np.zeros(0)
-    for depth in range(_DEPTH):
+    for depth in range(longest):
         deadline.check()
         chains = list(beam)
         if new := {row for chain in chains for row in chain} - followed:
             found = mentions.follow(pool, np.sort(pool.passages[list(new)]))
             links = Links(*map(np.concatenate, zip(links, found, strict=True))) if followed else found
             followed |= new
+            deadline.check()
         logits = judge(pool, chains, features_of(pool, chains, links))
         for own, chain in zip(logits, chains, strict=True):
             own[list(chain) or -1] = -np.inf
@@ -43,7 +44,7 @@ def search(pool: Pool, judge: Judge, deadline: Deadline) -> Array:
         steps = (odds * (np.array(list(beam.values())) / odds.sum(axis=1))[:, None])[:, :-1]
         earlier, chances = chances, steps.sum(axis=0)
         chances[: len(earlier)] += earlier
-        if depth == _DEPTH - 1 or not (beam := _likeliest(chains, steps)):
+        if depth == longest - 1 or not (beam := _likeliest(chains, steps)):
             break
     return chances
 

@@ -26,7 +26,9 @@ def by_terms(asked: Asked, k: int) -> Ranking:
     return dict(zip(top.tolist(), (asked.scores[top] / asked.scores[top[:1]]).tolist(), strict=True))
 
 
-def by_chains(asked: Asked, vector: Array | None, k: int, judge: beam.Judge, deadline: Deadline) -> Ranking:
+def by_chains(
+    asked: Asked, vector: Array | None, k: int, judge: beam.Judge, deadline: Deadline, depth: int = beam.DEPTH
+) -> Ranking:
     """Rank by the probability of being in the chain of passages that answers the question."""
     size = max(_SEEDS, k)
     seeds = [asked.by_terms(size), asked.by_name(_NAMED)]
@@ -38,7 +40,7 @@ def by_chains(asked: Asked, vector: Array | None, k: int, judge: beam.Judge, dea
     if not (len(passages := np.concatenate(seeds)) and len(asked.terms)):
         return {}
     pool = Pool(asked, passages)
-    chances = beam.search(pool, judge, deadline)
+    chances = beam.search(pool, judge, deadline, depth)
     top = best(chances, k)
     return dict(zip(pool.passages[top].tolist(), chances[top].tolist(), strict=True))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from agentkit.knowledge import values
 from agentkit.knowledge.graph.view import Graph
-from agentkit.knowledge.records import Entity, Fact, Value, local_name
+from agentkit.knowledge.records import NO_PROPERTIES, Entity, Fact, Value, local_name
 from agentkit.knowledge.store import terms
 from agentkit.knowledge.store.log import Array
 
@@ -120,7 +120,7 @@ def facts_of(
             shown[subject],
             shown[relation],
             shown[target],
-            values.decode_properties(properties),
+            values.decode_properties(properties) if properties else NO_PROPERTIES,
             sources,
         )
         found.setdefault(triple, []).append(tuple.__new__(Fact, parts))  # Half the cost of calling Fact.

@@ -14,14 +14,12 @@ from agentkit.knowledge.learning.examples import Example, spelling
 from agentkit.knowledge.learning.softmax import Option, fit
 from agentkit.knowledge.reading.lessons import features, hop_name, strange_words, template
 from agentkit.knowledge.reading.planning import Execution
-from agentkit.knowledge.reading.question import Question
 from agentkit.knowledge.reading.reader import Reader, Reading
 from agentkit.knowledge.reading.scene import Scene
+from agentkit.knowledge.retrieval.request import Request
 from agentkit.knowledge.retrieval.tiers import Retriever
 from agentkit.knowledge.store.database import Connection, set_meta
-from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.progress import progress
-from agentkit.runtime.timers import Timings
 
 _CANDIDATES = 150  # Readings of each frame that are tried against the answers.
 _RIVALS = 24  # Wrong readings that each lesson is fitted against.
@@ -100,12 +98,10 @@ def learn(connection: Connection, lessons: Sequence[Example], retriever: Retriev
 
 def candidates(question: str, retriever: Retriever, scene: Scene, keep: int) -> tuple[Reader, list[Reading]]:
     """Give many untaught readings of a question."""
-    never, timings = Deadline(), Timings()
+    search = retriever.search(scene, Request(question))
     has_graph = bool(scene.lexicon.profile.relations)
-    reader = replace(
-        retriever.reader(scene, has_graph and bool(retriever.encoder), never, timings), taught=None, keep=keep
-    )
-    return reader, retriever.read(reader, scene, Question(question), never, timings)[0] if has_graph else []
+    reader = replace(search.reader(has_graph and bool(retriever.encoder)), taught=None, keep=keep)
+    return reader, search.read(reader)[0] if has_graph else []
 
 
 def right_readings(reader: Reader, readings: Sequence[Reading], answers: Sequence[str]) -> list[Reading]:

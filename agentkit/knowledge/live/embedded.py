@@ -37,11 +37,6 @@ class Embedded:
         found, at = locate(self.terms, terms)
         return terms[found], self.index.vectors[at].astype(np.float32)
 
-    def scores(self, query: Array, terms: Array) -> dict[int, float]:
-        """Give the cosine of a query to each of some terms that is here."""
-        found, vectors = self.of(terms)
-        return dict(zip(found.tolist(), (vectors @ query).tolist(), strict=True)) if len(found) else {}
-
     def search(self, query: Array, k: int, allowed: Array | None) -> dict[int, float]:
         """Give the nearest terms, with their cosines."""
         if not len(self.terms):

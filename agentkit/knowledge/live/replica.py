@@ -2,10 +2,11 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from subprocess import Popen
+from time import perf_counter
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from agentkit.knowledge.store.writer import Writer
 _LEAST_BACKLOG, _MOST_BACKLOG = 256, 50_000
 # A write folds it itself if the base is small or at most this many times the write; otherwise a worker does.
 _SMALL_BASE, _INLINE_RATIO = 2000, 8
+_TRUST = 0.1  # Seconds after which the store is asked anyway, in case a writer left no notice.
 
 _log = logging.getLogger("agentkit")
 
@@ -42,7 +44,8 @@ class Replica:
         self.folder = folder
         self._database = Database(folder, create)
         self._swap = threading.Lock()
-        self._writing = False
+        self._writing, self._trusted = False, 0.0
+        self.on_change: Callable[[], object] = lambda: None
         self._compactor: Popen[bytes] | None = None
         try:
             with self._database.transaction() as connection:
@@ -55,13 +58,29 @@ class Replica:
             self._database.close()
             raise
 
-    def behind(self) -> bool:
-        """Say whether another process has committed since the snapshot."""
+    def surely_current(self) -> Snapshot | None:
+        """Give the snapshot if it is known, without asking the store, that no process has committed since."""
         self._database.check_open()
-        # While this process holds the write lock, no other can commit.
-        return (
-            bool(self.folder) and not self._writing and self._database.version() > self.snapshot.mark.version
-        )
+        notice = self._database.notice
+        if not self.folder or self._writing:  # While this process holds the write lock, no other can commit.
+            return self.snapshot
+        if (
+            notice
+            and perf_counter() < self._trusted
+            and notice.version <= (own := self.snapshot).mark.version
+        ):
+            return own
+        return None
+
+    def behind(self, wait: bool = True) -> bool:
+        """Say whether another process has committed since the snapshot; or may have, rather than wait."""
+        if self.surely_current():
+            return False
+        asked, version = perf_counter(), self._database.version(wait)
+        if version is None or version > self.snapshot.mark.version:
+            return True
+        self._trusted = asked + _TRUST
+        return False
 
     def current(self) -> Snapshot:
         """Give a snapshot that holds every acknowledged write."""
@@ -86,7 +105,7 @@ class Replica:
                 if connection.total_changes == untouched and not write.rebuild:
                     return
                 after = self._prepare(write)
-                connection.commit()
+                self._database.commit(connection)
                 self._install(after)
             finally:
                 self._writing = False
@@ -167,3 +186,4 @@ class Replica:
         with self._swap:
             if snapshot.mark.version > self.snapshot.mark.version:
                 self.snapshot = snapshot
+                self.on_change()

@@ -14,6 +14,7 @@ from agentkit.knowledge.reading.kinds import Embed
 from agentkit.knowledge.reading.vocabulary import Vocabulary
 from agentkit.knowledge.store.log import Array
 from agentkit.knowledge.store.terms import HAS_NAME, HAS_PASSAGE
+from agentkit.runtime.once import Once
 
 
 class Lexicon:
@@ -23,6 +24,7 @@ class Lexicon:
         self.key, self.profile = Profile.key(graph), Profile.of(graph)
         self.spelled = Vocabulary(self.profile)
         self.understood: Vocabulary | None = None
+        self.understanding: Once[Vocabulary] = Once()
 
 
 class Scene:
@@ -33,6 +35,7 @@ class Scene:
     ) -> None:
         self.segments, self.graph, self._lexicon = segments, graph, lexicon
         self.names = [segment.names for segment in segments]
+        self.prepared, self.preparing = False, Once[None]()
         self._masks: dict[int, Array] = {}
 
     @cached_property

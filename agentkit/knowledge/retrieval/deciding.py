@@ -8,12 +8,13 @@ from agentkit.knowledge.reading.lessons import hop_name
 from agentkit.knowledge.reading.planning import Execution
 from agentkit.knowledge.reading.reader import Reader, Reading, rank
 from agentkit.knowledge.reading.weights import Features, weigh
-from agentkit.runtime.deadline import Deadline
+from agentkit.knowledge.retrieval.request import Request
 
 MOST_EDGES = 20_000  # For each hop of the best reading.
 _MOST_SCANNED = 250_000  # The same, when the ends are only counted or compared and not listed.
 _EDGE_SECONDS = 4e-5  # Several times what it takes to turn an edge into records.
 _OTHER_READINGS, _OTHER_EDGES = 3, 300  # More would not fit in a prompt.
+_LONG_WALK = 5000  # Edges. Requests that wait for their turn are not made to wait for so many.
 _UNLIKELY = 0.02
 SURE = 0.92  # On development questions, 99% of the answers above this are exactly right.
 
@@ -28,19 +29,26 @@ class Verdict:
     features: Features | None = None
     taught: bool = False
     ambiguous: list[str] = field(default_factory=list)
+    hurried: bool = False  # Whether the deadline cut a walk.
 
 
-def decide(reader: Reader, readings: list[Reading], deadline: Deadline) -> Verdict:
+def decide(reader: Reader, readings: list[Reading], request: Request) -> Verdict:
     """Carry out readings until the rest are unlikely. One that finds nothing falls back in the ranking."""
-    vocabulary, in_time = reader.vocabulary, max(1, int(min(_MOST_SCANNED, deadline.left / _EDGE_SECONDS)))
+    vocabulary, deadline, hurried = reader.vocabulary, request.deadline, False
     if any(reading.lesson for reading in readings) and not _needs_no_lesson(reader, readings[0]):
         for reading in readings:
             reading.score += reading.lesson
         rank(readings)
 
     def execute(reading: Reading, cap: int) -> Execution:
+        nonlocal hurried
         deadline.check()
-        return Execution(reading, reader.graph, vocabulary, min(cap, in_time))
+        in_time = max(1, int(min(cap, deadline.left / _EDGE_SECONDS)))
+        if request.turn and in_time > _LONG_WALK:
+            request.turn.give_up()
+        execution = Execution(reading, reader.graph, vocabulary, in_time)
+        hurried |= execution.walk.cut and in_time < cap
+        return execution
 
     executions: list[Execution] = []
     worded = {reading: reading.probability for reading in readings}
@@ -60,7 +68,7 @@ def decide(reader: Reader, readings: list[Reading], deadline: Deadline) -> Verdi
             executions.append(execute(best, _MOST_SCANNED if narrows else MOST_EDGES))
     executions.sort(key=lambda own: -own.reading.score)
     if not best or not best.hops:
-        return Verdict(None, executions)
+        return Verdict(None, executions, hurried=hurried)
     outcome, account = executions[0].outcome(), account_for(best, vocabulary)
     agreeing = [
         own
@@ -77,9 +85,8 @@ def decide(reader: Reader, readings: list[Reading], deadline: Deadline) -> Verdi
     path = reader.taught and reader.taught.path_of(best.frame)
     taught = account.certain and share > SURE and path == [hop_name(vocabulary, hop) for hop in best.hops]
     features = features_of(best, account, share)
-    return Verdict(
-        executions[0], executions, account, features, taught, _namesakes(reader, readings, executions)
-    )
+    namesakes = _namesakes(reader, readings, executions)
+    return Verdict(executions[0], executions, account, features, taught, namesakes, hurried)
 
 
 def outcome_features(execution: Execution) -> Features:

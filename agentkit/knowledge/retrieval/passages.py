@@ -8,15 +8,16 @@ import numpy as np
 
 from agentkit.knowledge.chains import network
 from agentkit.knowledge.chains.asked import Asked
+from agentkit.knowledge.chains.beam import DEPTH
 from agentkit.knowledge.chains.corpus import Corpus
 from agentkit.knowledge.chains.ranking import Ranking, by_chains, by_terms, with_mentions
 from agentkit.knowledge.graph.decoding import statements
-from agentkit.knowledge.reading.question import Question, ends_of
+from agentkit.knowledge.reading.question import ends_of
 from agentkit.knowledge.reading.scene import Scene
 from agentkit.knowledge.records import Passage
+from agentkit.knowledge.retrieval.request import Request
 from agentkit.knowledge.store.log import Array
 from agentkit.knowledge.store.terms import HAS_PASSAGE
-from agentkit.runtime.deadline import Deadline
 
 _READ = 1000  # Characters from each end of a long question.
 _corpora: WeakKeyDictionary[Scene, Corpus] = WeakKeyDictionary()
@@ -33,19 +34,16 @@ def corpus_of(scene: Scene) -> Corpus:
 
 
 def search_passages(
-    scene: Scene,
-    question: Question,
-    vector: Array | None,
-    k: int,
-    names: Sequence[str],
-    chained: bool,
-    deadline: Deadline,
+    scene: Scene, request: Request, vector: Array | None, names: Sequence[str], chained: bool
 ) -> list[Passage]:
     """Give the best `k`, those that mention `names` among them."""
     if not (corpus := corpus_of(scene)).count:
         return []
-    asked = Asked(corpus, ends_of(question.whole, _READ))
-    ranking = by_chains(asked, vector, k, network.shipped(), deadline) if chained else by_terms(asked, k)
+    asked, k = Asked(corpus, ends_of(request.text, _READ)), request.k
+    if chained or vector is not None:
+        ranking = by_chains(asked, vector, k, network.shipped(), request.deadline, DEPTH if chained else 1)
+    else:
+        ranking = by_terms(asked, k)
     return records(scene, with_mentions(ranking, asked, names, k) if names else ranking, k)[:k]
 
 

@@ -1,43 +1,72 @@
 """The schema tier: the types and relations that a question touches."""
 
+from itertools import islice
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from agentkit.knowledge.evidence import EVERYTHING
+from agentkit.knowledge.reading import english
 from agentkit.knowledge.reading.question import Question
 from agentkit.knowledge.reading.scene import Scene
 from agentkit.knowledge.rendering import estimate_tokens
-from agentkit.knowledge.store.terms import HAS_PASSAGE
+from agentkit.knowledge.store.terms import HAS_PASSAGE, LAST_BUILTIN
 
 _RELATIONS = 12
 _WORDS = 32
 _OUTLINE_TOKENS = 400  # A twentieth of the default local model's window, and about 40 relations.
 _NAME = 80  # Characters of a name in an outline.
 _OUTLINES: WeakKeyDictionary[Scene, str] = WeakKeyDictionary()
+_LINES: WeakKeyDictionary[Scene, dict[int, str]] = WeakKeyDictionary()
 
 
-def summarise(scene: Scene, question: Question) -> str:
-    """Describe the relations that the question names, then the largest others."""
+def summarise(scene: Scene, question: Question, profiled: bool) -> str:
+    """Describe the relations that the question names, then the largest others.
+
+    Until the graph is `profiled`, only their names and sizes are known.
+    """
+    if not profiled:
+        counts = scene.graph.counts
+        stated = sorted((own for own in counts if own > LAST_BUILTIN), key=lambda own: -counts[own])
+        names = scene.graph.terms(np.array(stated[:_RELATIONS], np.int64))
+        return _text(scene, [_line(names[own][1], counts[own]) for own in stated[:_RELATIONS]], len(stated))
     if question.whole == EVERYTHING:
         if scene not in _OUTLINES:
             _OUTLINES[scene] = outline(scene)
         return _OUTLINES[scene]
-    profile, vocabulary, counts = scene.lexicon.profile, scene.lexicon.spelled, scene.graph.counts
+    if (lines := _LINES.get(scene)) is None:
+        lines = _LINES[scene] = _lines(scene)
+    vocabulary, fits = scene.lexicon.spelled, dict.fromkeys(islice(lines, _RELATIONS), 0.0)
+    for word in question.words[:_WORDS] if lines else ():
+        if word not in english.FUNCTION:
+            for relation, _, fit, _ in vocabulary.touched(word):
+                fits[relation] = fits.get(relation, 0) + fit
+            if (kind := vocabulary.kinds.of(word)) is not vocabulary.nothing:
+                for hop in kind.nonzero()[0].tolist():
+                    fits[hop // 2] = fits.get(hop // 2, 0) + float(kind[hop]) / 4
+    ranked = sorted(fits, key=fits.__getitem__, reverse=True)[:_RELATIONS]
+    return _text(scene, [lines[relation] for relation in ranked], len(lines))
+
+
+def _lines(scene: Scene) -> dict[int, str]:
+    """Give each relation's line, the largest first."""
+    profile, counts = scene.lexicon.profile, scene.graph.counts
     sizes = [counts[relation] for relation in (profile.hops[::2] >> 1).tolist()]
-    fit = np.zeros(len(sizes))
-    if sizes:
-        for word in vocabulary.fits([question.words[at] for at in question.content[:_WORDS]]):
-            fit += word.relation[::2] + (word.kind[::2] + word.kind[1::2]) / 4
-    lines = []
-    for relation in sorted(range(len(sizes)), key=lambda r: (-fit[r], -sizes[r]))[:_RELATIONS]:
-        subject, target = (scene.describe_end(hop) for hop in (2 * relation + 1, 2 * relation))
-        name = " ".join(profile.relations[relation].split())
-        lines.append(f"{subject} {name} {target} ({sizes[relation]:,} facts)")
-    if len(sizes) > _RELATIONS:
-        lines.append(f"{len(sizes) - _RELATIONS:,} other relations")
-    if HAS_PASSAGE in counts:
-        lines.append(f"{counts[HAS_PASSAGE]:,} passages of text")
+    return {
+        own: _line(profile.relations[own], sizes[own], *map(scene.describe_end, (2 * own + 1, 2 * own)))
+        for own in sorted(range(len(sizes)), key=lambda own: -sizes[own])
+    }
+
+
+def _line(relation: str, size: int, subject: str = "<entity>", target: str = "<entity>") -> str:
+    return f"{subject} {' '.join(relation.split())} {target} ({size:,} facts)"
+
+
+def _text(scene: Scene, lines: list[str], relations: int) -> str:
+    if relations > _RELATIONS:
+        lines.append(f"{relations - _RELATIONS:,} other relations")
+    if passages := scene.graph.counts.get(HAS_PASSAGE):
+        lines.append(f"{passages:,} passages of text")
     return "\n".join(["The knowledge holds:", *lines]) if lines else ""
 
 

@@ -92,6 +92,16 @@ class VectorIndex:
             f"<VectorIndex of {len(self):,}: {type(self._coarse.index).__name__}, {fetch} candidates{lists}>"
         )
 
+    @property
+    def is_loaded(self) -> bool:
+        """Whether a search has nothing to load first."""
+        return not len(self.codes) or "_gpu" in self.__dict__
+
+    def load(self) -> None:
+        """Do now what the first search would."""
+        if len(self.codes):
+            _ = self._coarse, self._gpu
+
     def search(self, queries: ArrayLike, k: int, allowed: Array | None = None) -> tuple[Array, Array]:
         """Give the scores and ids of each query's best rows, among those that the mask `allowed` lets in.
 

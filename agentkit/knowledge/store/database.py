@@ -11,6 +11,7 @@ from typing import Any
 from uuid import uuid4
 
 from agentkit.errors import StoreError
+from agentkit.knowledge.store.notice import Notice
 
 FORMAT = 1
 FILE = "store.sqlite"
@@ -32,6 +33,7 @@ class Database:
             if folder and not os.path.isfile(folder / FILE):  # noqa: PTH113 (Path raises on a name that is too long)
                 _create(folder, create)
             self._open()
+        self.notice = Notice.of(folder) if folder else None
 
     def _open(self) -> None:
         self._process = os.getpid()
@@ -70,15 +72,26 @@ class Database:
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
                 yield connection
-                connection.commit()
+                self.commit(connection) if write else connection.commit()
             finally:
                 connection.rollback()
 
-    def version(self) -> int:
-        """Give the number of the last commit, whichever process made it."""
+    def commit(self, connection: Connection) -> None:
+        """Commit a write. It is announced first, so that no process takes its snapshot for the latest."""
+        if self.notice and connection.in_transaction:
+            self.notice.announce(_version(connection))
+        connection.commit()
+
+    def version(self, wait: bool = True) -> int | None:
+        """Give the number of the last commit, whichever process made it; or None rather than wait."""
         self.check_open()
-        with self._read_lock, self._errors("read"):
-            return int(self._reader.execute("SELECT max(version) FROM changes").fetchone()[0])
+        if not self._read_lock.acquire(wait):
+            return None
+        try:
+            with self._errors("read"):
+                return _version(self._reader)
+        finally:
+            self._read_lock.release()
 
     def checkpoint(self) -> None:
         """After a large write, free its pages, and empty the write-ahead log unless someone is using it."""
@@ -100,7 +113,7 @@ class Database:
     def close(self) -> None:
         """Wait for a write in progress, then release the file."""
         with self._write_lock, self._read_lock:
-            self._closed = True
+            self._closed, self.notice = True, None
             self._reader.close()
             self._writer.close()
 
@@ -113,6 +126,10 @@ class Database:
             raise StoreError(
                 f"The knowledge base {place} could not be {action}: {error}. Nothing was changed."
             ) from error
+
+
+def _version(connection: Connection) -> int:
+    return int(connection.execute("SELECT max(version) FROM changes").fetchone()[0])
 
 
 def get_meta(connection: Connection, key: str) -> Any:
