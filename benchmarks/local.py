@@ -1,4 +1,4 @@
-"""What reusing the key-value cache saves in a three-step run of the local model.
+"""What reusing the key-value cache, and 8-bit weights, save in a three-step run of the local model.
 
     python benchmarks/local.py [--model ID]
 
@@ -42,6 +42,7 @@ def measure(label: str, model: LocalModel) -> tuple[float, list]:
 def loaded(name: str, **options) -> LocalModel:
     model = LocalModel(name, **options)
     model.complete([Message("user", "Say hi.")])
+    print(f"{'loading':24}{worker_seconds():6.1f} s, with a first short reply")
     return model
 
 
@@ -60,6 +61,8 @@ def main() -> None:
             f"  {seconds / baseline:.2f} of the time, {'the same' if again == written else 'ANOTHER'} output"
         )
         model.close()
+    measure("first run, without int8", model := loaded(name, int8=False))
+    model.close()
 
 
 if __name__ == "__main__":

@@ -24,6 +24,9 @@ def is_supported() -> bool:
 
 def quantize(model: Any, sample: list[int]) -> None:
     """Convert `model` in place. The tokens of `sample` show which channels are large."""
+    linear = sum(layer.weight.numel() for layer in model.modules() if type(layer) is torch.nn.Linear)
+    if linear < model.num_parameters() / 2:
+        return  # A mixture of experts keeps its weights elsewhere, and they would double as float32.
     sizes: dict[Any, Any] = {}
 
     def measure(layer: Any, inputs: tuple[Any, ...]) -> None:
