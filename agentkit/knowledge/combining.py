@@ -14,7 +14,7 @@ from agentkit.knowledge.outside import Source, is_base
 from agentkit.knowledge.records import Passage
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.timers import Timings
-from agentkit.runtime.work import CLEAN_UP, POOL, Work
+from agentkit.runtime.work import POOL, Work, stop
 
 T = TypeVar("T")
 Sources = str | Iterable[str] | None
@@ -84,8 +84,7 @@ class Combined:
                 for task in (await asyncio.wait(running, timeout=seconds, return_when=FIRST_COMPLETED))[0]:
                     search.ended(running.pop(task))
         finally:
-            if cancelled := [task for task in running if task.cancel()]:
-                await asyncio.wait(cancelled, timeout=2 * CLEAN_UP)
+            await stop(running, Deadline(0))
         return search.result()
 
     def __repr__(self) -> str:
@@ -200,6 +199,7 @@ def merged(found: Sequence[Evidence]) -> Evidence:
         confident=len(sure) == 1,
         facts=list(dict.fromkeys(_in_turn(e.facts for e in found))),
         passages=list(passages.values()),
+        ids=[],
         summary="\n".join(dict.fromkeys(e.summary for e in found if e.summary)),
     )
 

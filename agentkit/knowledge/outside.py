@@ -9,7 +9,7 @@ from numbers import Real
 from time import perf_counter
 from typing import Any
 
-from agentkit.errors import InputError
+from agentkit.errors import DeadlineError, InputError
 from agentkit.knowledge.evidence import Evidence
 from agentkit.knowledge.records import Fact, Passage
 from agentkit.runtime.deadline import Deadline
@@ -23,7 +23,7 @@ class Source:
     """An object with `retrieve`, or a function, that is given only the keywords that it takes."""
 
     def __init__(self, given: Any, label: str = "") -> None:
-        self._call = given if inspect.isroutine(given) or isinstance(given, partial) else None
+        self._call: Any = given if inspect.isroutine(given) or isinstance(given, partial) else None
         self._call = getattr(given, "retrieve", self._call) or getattr(given, "aretrieve", None)
         if isinstance(given, type) or not callable(self._call):
             raise InputError(
@@ -46,10 +46,8 @@ class Source:
 
     def work(self, question: str, limit: Deadline, **options: Any) -> Work:
         """Describe a search that is given up at `limit`."""
-        call, acall = (
-            function and partial(function, question, **_chosen(options, takes))
-            for function, takes in ((self._call, self._takes), (self._acall, self._atakes))
-        )
+        call = partial(self._call, question, **_chosen(options, self._takes))
+        acall = self._acall and partial(self._acall, question, **_chosen(options, self._atakes))
         return Work(limit, partial(self._blocking, call, perf_counter() + limit.left), acall)
 
     def evidence(self, found: object, sources: Collection[str] | None) -> Evidence:
@@ -69,7 +67,7 @@ class Source:
     def _blocking(self, call: Callable[[], Any], due: float) -> Any:
         now = perf_counter()
         if sum(earlier < now for earlier in list(self._running.values())) >= _STUCK:
-            raise TimeoutError(f"{_STUCK} earlier searches of {self.name} have not ended.")
+            raise DeadlineError(f"{_STUCK} earlier searches of {self.name} have not ended.")
         self._running[call] = due
         try:
             found = call()
@@ -79,7 +77,7 @@ class Source:
 
     def _keywords(self, function: Any) -> dict[str, inspect.Parameter | None]:
         """Give the parameters after the question. None stands for one that only `**keywords` takes."""
-        _, *rest = list(inspect.signature(function).parameters.values()) or [None]
+        rest = list(inspect.signature(function).parameters.values())[1:]
         # A library's own function, such as LangChain's `invoke`, would hand ours on to something else.
         takes_any = function is not self.given and any(p.kind is p.VAR_KEYWORD for p in rest)
         loose = {"deadline": None, "sources": None} if takes_any else {}

@@ -28,16 +28,13 @@ def from_hints(parameters: Iterable[inspect.Parameter], notes: Mapping[str, str 
     """Read arguments as a dictionary of the parameters' types."""
     # A TypedDict validates to the keywords themselves, and reserves no names such as `schema` or `_id`.
     fields: Any = TypedDict("Arguments", {p.name: _field(p, notes.get(p.name)) for p in parameters})  # type: ignore[misc]
-    fields.__pydantic_config__ = pydantic.ConfigDict(extra="forbid")
-    return from_model(fields)
+    return from_model(pydantic.with_config(pydantic.ConfigDict(extra="forbid"))(fields))
 
 
 def from_model(model: Any) -> Arguments:
     """Read arguments as an instance of a pydantic model."""
     adapter = pydantic.TypeAdapter(model)
-    schema = adapter.json_schema(schema_generator=_Plain)
-    if "$ref" in schema:  # A model that holds itself; providers want an object at the top.
-        schema |= schema["$defs"][schema.pop("$ref").rpartition("/")[2]]
+    schema = _opened(adapter.json_schema(schema_generator=_Plain))
     if schema.get("type") != "object":
         raise ValueError("its arguments must be an object")
     schema.pop("title", None)
@@ -61,7 +58,7 @@ def from_schema(given: Mapping[str, Any]) -> Arguments:
     import jsonschema
     import referencing.exceptions
 
-    schema = {"type": "object", "properties": {}} | json.loads(json.dumps(dict(given)))
+    schema = {"type": "object", "properties": {}} | _opened(json.loads(json.dumps(dict(given))))
     kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
     try:
         kind.check_schema(schema)
@@ -85,6 +82,15 @@ def from_schema(given: Mapping[str, Any]) -> Arguments:
         return values
 
     return Arguments(schema, read)
+
+
+def _opened(schema: dict[str, Any]) -> dict[str, Any]:
+    """Put the object at the top, where providers want it. A type that holds itself has a reference there."""
+    if schema.keys() == {"$ref", "$defs"} and isinstance(defined := schema["$defs"], dict):
+        for name, top in defined.items():
+            if schema["$ref"] == f"#/$defs/{name}":
+                return {**top, "$defs": defined}
+    return schema
 
 
 def _refusal(problems: Iterable[tuple[Iterable[object], str]]) -> InputError:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
-from agentkit.errors import InputError
+from agentkit.errors import AgentKitError, InputError
 from agentkit.models.protocol import ToolSpec
 from agentkit.tools.context import RunContext
 
@@ -19,6 +19,10 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What every hosted API accepts.
+
+
+class ToolError(AgentKitError):
+    """A tool, or the server behind it, failed. The model is shown the message as it is."""
 
 
 class Options(TypedDict, total=False):
@@ -73,8 +77,9 @@ class Tool(Generic[P, R]):
             approval, timeout = approval or named.approval, timeout or named.timeout
         functools.update_wrapper(self, function, updated=())
         self.function = function
-        self.exact, self.timeout, self.approval = exact, timeout, approval
-        self.safe, self.retries = safe, retries
+        self.timeout: float | None = timeout
+        self.approval: bool = approval
+        self.exact, self.safe, self.retries = exact, safe, retries
         self._description, self._parameters = description, parameters
         self._as_method: Signature | None = None
         self._take(Signature(function, name, parameters), name)

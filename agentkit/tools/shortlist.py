@@ -15,10 +15,10 @@ from agentkit.knowledge.search.words import label_words
 from agentkit.knowledge.store.log import Array
 from agentkit.models.protocol import ToolSpec
 
-# Both were chosen on the dev half of benchmarks/shortlist.py, where the figure is flat around them.
-_WORDS = 0.3  # The weight of a perfect match of words, beside a cosine.
-_LENGTH = 0.75  # BM25's b, at its usual value.
-_READ = 4000  # Characters of a request or a tool. The encoder reads about a quarter as many.
+_WORDS = 0.3  # The weight of the best match of words beside a cosine, from the benchmark's dev half.
+_SATURATION, _LENGTH = 1.2, 0.75  # BM25's k1 and b, at their usual values.
+_READ = 4000  # Characters of a tool. The default encoder reads about a quarter as many.
+_END = 500  # Characters from each end of a long request: together, what the encoder reads.
 
 # By encoder and text, so that an agent that is made for each request does not embed its tools again.
 _VECTORS: LRUCache[tuple[Encoder, str], Array] = LRUCache(10_000)  # 15 MB with the default encoder.
@@ -37,23 +37,21 @@ class Shortlist:
         """Give the `k` likeliest tools, best first. The first call embeds them all."""
         if len(self._specs) <= k:
             return list(self._specs)
-        return [self._specs[at] for at in (-self.scores(text)).argsort(kind="stable")[:k]]
-
-    def scores(self, text: str, words: float = _WORDS) -> Array:
-        """Give each tool's score for a request."""
         vectors, postings = self._index or self._build()
-        text = text if len(text) <= _READ else f"{text[: _READ // 8]} … {text[-_READ // 8 :]}"
+        if len(text) > 2 * _END:  # What is asked comes before or after what is pasted.
+            text = f"{text[:_END]} … {text[-_END:]}"
         matched = np.zeros(len(vectors))
         for term in sorted(terms_of(text) & postings.keys()):
             matched[postings[term][0]] += postings[term][1]
         likeness = vectors @ embed(self._encoder, [text], query=True)[0]
-        return np.asarray(likeness + words * matched / (matched.max() or 1))
+        scores = likeness + _WORDS * matched / (matched.max() or 1)
+        return [self._specs[at] for at in (-scores).argsort(kind="stable")[:k]]
 
     def _build(self) -> tuple[Array, dict[str, tuple[Array, Array]]]:
         with _LOCK:
             if self._index is None:
                 texts = [_text(spec) for spec in self._specs]
-                known = {text: _VECTORS.get((self._encoder, text)) for text in texts}
+                known: dict[str, Any] = {text: _VECTORS.get((self._encoder, text)) for text in texts}
                 new = [text for text, vector in known.items() if vector is None]
                 known.update(zip(new, embed(self._encoder, new), strict=True))
                 _VECTORS.update({(self._encoder, text): known[text] for text in new})
@@ -71,7 +69,7 @@ def _parameters(schema: Any) -> Iterator[str]:
         yield " ".join(label_words(name)) + ":"
         if isinstance(part, dict):
             yield str(part.get("description", ""))
-            yield from map(str, part.get("enum", ()))
+            yield from map(str, part.get("enum") or ())
 
 
 def _postings(texts: Sequence[str]) -> dict[str, tuple[Array, Array]]:
@@ -80,7 +78,7 @@ def _postings(texts: Sequence[str]) -> dict[str, tuple[Array, Array]]:
     average = sum(own.total() for own in counts) / len(counts) or 1
     found = defaultdict[str, dict[int, float]](dict)
     for at, own in enumerate(counts):
-        damping = 1.2 * (1 - _LENGTH + _LENGTH * own.total() / average)
+        damping = _SATURATION * (1 - _LENGTH + _LENGTH * own.total() / average)
         for term, count in own.items():
             found[term][at] = count / (count + damping)
     return {

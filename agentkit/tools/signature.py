@@ -63,7 +63,7 @@ class Signature:
             parameters, bare = function, function.model_construct()
             function = inner = bare if callable(bare) else lambda: None
         body = type(inner).__call__ if _is_instance(inner) else inner
-        self.is_async = inspect.iscoroutinefunction(body)
+        self.is_async = inspect.iscoroutinefunction(body) or getattr(inner, "is_async", None) is True
         if inspect.isasyncgenfunction(body):
             raise ValueError("it must return its result, not yield it")
         fixed = _fixed(function)  # The programmer's choice, and maybe a secret.
