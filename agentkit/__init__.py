@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from agentkit.agent import Agent as Agent
     from agentkit.agent import Delta as Delta
     from agentkit.agent import Result as Result
+    from agentkit.agent import Step as Step
+    from agentkit.conversation import Conversation as Conversation
     from agentkit.errors import AgentKitError as AgentKitError
     from agentkit.knowledge.base import KnowledgeBase as KnowledgeBase
     from agentkit.knowledge.evidence import Evidence as Evidence
@@ -19,12 +21,16 @@ if TYPE_CHECKING:
     from agentkit.knowledge.records import Literal as Literal
     from agentkit.knowledge.records import Passage as Passage
     from agentkit.knowledge.records import Relation as Relation
+    from agentkit.models.text_model import TextCalls as TextCalls
+    from agentkit.paused import Paused as Paused
+    from agentkit.tools import RunContext as RunContext
     from agentkit.tools import tool as tool
 
 _HOMES = {
     "Agent": "agent",
     "AgentKitError": "errors",
     "Answer": "knowledge.records",
+    "Conversation": "conversation",
     "Delta": "agent",
     "Document": "knowledge.records",
     "Entity": "knowledge.records",
@@ -33,9 +39,13 @@ _HOMES = {
     "KnowledgeBase": "knowledge.base",
     "Literal": "knowledge.records",
     "Passage": "knowledge.records",
+    "Paused": "paused",
     "Query": "knowledge.query",
     "Relation": "knowledge.records",
     "Result": "agent",
+    "RunContext": "tools",
+    "Step": "agent",
+    "TextCalls": "models.text_model",
     "tool": "tools",
 }
 __all__ = list(_HOMES)

@@ -1,13 +1,19 @@
 """What a run gives: a step for each thing that it did, then the result."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from agentkit.knowledge.evidence import Evidence
+from agentkit.knowledge.records import Fact, Passage
+from agentkit.knowledge.values import fact_to_json
 from agentkit.models.protocol import Reply, ToolCall, Usage
 from agentkit.planners.protocol import AskModel, Retrieve, StopReason
 from agentkit.runtime.timers import Timings
 from agentkit.tools.observation import Observation
+
+if TYPE_CHECKING:
+    from agentkit.paused import Paused
 
 
 @dataclass(slots=True)
@@ -15,7 +21,8 @@ class Step:
     """A retrieval, a model request or a tool call. Its `result` is None if the deadline cut it.
 
     A model step's `request` is what was sent, and its `route` says how that was made to fit: "whole", or
-    any of "folded", "summarised", "excerpted", "omitted" and "retried", joined by "+".
+    any of "folded", "summarised", "excerpted", "omitted" and "retried", joined by "+". A call to another
+    agent has that agent's `steps`.
     """
 
     kind: Literal["retrieve", "model", "tool"]
@@ -23,6 +30,7 @@ class Step:
     result: Evidence | Reply | Observation | None = None
     seconds: float = 0.0
     route: str = ""
+    steps: "Sequence[Step]" = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Give the step as JSON data."""
@@ -33,6 +41,7 @@ class Step:
             "result": result.to_dict() if isinstance(result, Evidence) else result and _plain(result),
             "seconds": self.seconds,
             "route": self.route,
+            "steps": [step.to_dict() for step in self.steps],
         }
 
 
@@ -42,11 +51,15 @@ class Result:
 
     Attributes:
         answer: Always text. If the run did not finish, it says so and gives the best that it has.
-        stop_reason: "answered", "unknown", "deadline", "step_limit" or "token_limit".
+        stop_reason: "answered", "unknown", "approval", or the limit that ended the run.
         evidence: What the first retrieval found, followed by the facts and passages of later ones.
         steps: The journal: each request with its result, in order.
         timings: Seconds by stage, nested under "run".
         usage: Tokens, over all model requests.
+        output: The answer. If a type was asked for, its value, or None if the run gave none.
+        citations: What each id that the answer cites stands for, if it passed the check.
+        unverified: The ids that failed it. The answer shows them with a "?".
+        paused: The run and the calls that it waits on, if it stopped for approval.
     """
 
     answer: str
@@ -55,22 +68,34 @@ class Result:
     steps: list[Step] = field(repr=False)
     timings: Timings = field(repr=False)
     usage: Usage
-
-    @property
-    def output(self) -> str:
-        """What the run produced, which is the answer's text."""
-        return self.answer
+    output: Any = field(default=None, repr=False)
+    citations: dict[str, list[Fact] | Passage] = field(default_factory=dict, repr=False)
+    unverified: list[str] = field(default_factory=list, repr=False)
+    paused: "Paused | None" = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the result, with its journal, as JSON data."""
+        output = self.output
+        if not isinstance(output, str | None):
+            import pydantic_core
+
+            output = pydantic_core.to_jsonable_python(output, fallback=str)
         return {
             "answer": self.answer,
-            "output": self.output,
+            "output": output,
             "stop_reason": self.stop_reason,
             "evidence": self.evidence.to_dict(),
             "steps": [step.to_dict() for step in self.steps],
             "timings": dict(self.timings),
             "usage": asdict(self.usage),
+            "citations": {
+                id: list(map(fact_to_json, cited))
+                if isinstance(cited, list)
+                else cited._asdict() | {"headings": list(cited.headings)}
+                for id, cited in self.citations.items()
+            },
+            "unverified": self.unverified,
+            "waiting": list(map(_plain, self.paused.calls)) if self.paused else [],
         }
 
     def __str__(self) -> str:

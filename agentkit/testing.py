@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from agentkit.errors import ModelError
-from agentkit.models.protocol import Message, Reply, ToolCall, ToolSpec
+from agentkit.models.protocol import Earlier, Message, Reply, ToolCall, ToolSpec
 
 __all__ = ["ScriptedModel", "ToolCall"]
 
@@ -24,6 +24,7 @@ class ScriptedModel:
         self, messages: Sequence[Message], tools: Sequence[ToolSpec] = (), *, deadline: float | None = None
     ) -> Reply:
         """Give the reply that follows those in `messages`."""
+        messages = [message for message in messages if type(message) is not Earlier]
         turn = sum(message.role == "assistant" for message in messages)
         last = next((message.calls for message in reversed(messages) if message.calls), None)
         # Turns that were summarised are no longer there to count.

@@ -108,7 +108,9 @@ def test_a_hung_tool_ends_the_run_and_later_calls_never_start(run, hang):
         hang()
 
     result = run(
-        Agent(ScriptedModel([[ADD, ToolCall("stuck"), ADD]]), tools=[add, stuck]), "Go.", deadline=0.3
+        Agent(ScriptedModel([[ADD, ToolCall("stuck"), ADD]]), tools=[add, stuck], max_parallel=1),
+        "Go.",
+        deadline=0.3,
     )
     assert (result.answer, result.stop_reason) == ("I ran out of time.", "deadline")
     assert [step["result"] for step in result.to_dict()["steps"][1:]] == [

@@ -16,9 +16,10 @@ def run(tmp_path):
         "Heat\tdirected_by\tMichael Mann\nAmélie\tdirected_by\tJeunet\n", "utf-8"
     )
 
-    def command(*arguments, **environment):
+    def command(*arguments, typed=None, **environment):
         options = {
             "cwd": tmp_path,
+            "input": typed,
             "env": os.environ | environment,
             "capture_output": True,
             "encoding": "utf-8",
@@ -91,3 +92,13 @@ def test_teach_and_eval(run, tmp_path):
     assert json.loads(run("eval", "kb", "checks", "--json").stdout)["coverage"] == 0
     assert run("teach", "kb", "lessons").stdout == "Learned from 1 of 1 lessons.\n"
     assert "accuracy 100.0%, coverage 100.0%" in run("eval", "kb", "checks").stdout
+
+
+def test_chat_follows_the_subject_across_turns_and_processes(run, tmp_path):
+    (tmp_path / "more.tsv").write_text("Michael Mann\tborn_in\tChicago\nHeat\trelease_year\t1995\n")
+    run("add", "kb", "films.tsv", "more.tsv")
+    first = run("chat", "kb", "--history", "talk.json", typed="Who directed Heat?\n\nWhen was it released?\n")
+    assert first.stdout.splitlines() == ["Michael Mann", "1995"]
+    second = run("chat", "kb", "--history", "talk.json", "--json", typed="Who directed it?\n")
+    assert json.loads(second.stdout)["answer"] == "Michael Mann"
+    assert "no conversation" in run("chat", "kb", "--history", "films.tsv", typed="").stderr

@@ -9,12 +9,17 @@ def test_every_public_name_resolves():
         "Agent",
         "AgentKitError",
         "Answer",
+        "Conversation",
         "Document",
         "Evidence",
         "Fact",
         "KnowledgeBase",
         "Passage",
+        "Paused",
         "Result",
+        "RunContext",
+        "Step",
+        "TextCalls",
         "tool",
     }
     assert contract <= {name for name in agentkit.__all__ if getattr(agentkit, name)}
@@ -24,7 +29,7 @@ def test_heavy_libraries_load_only_when_needed():
     script = """
 import sys
 from agentkit import Agent, Document, tool
-print(sorted({"numpy", "faiss", "onnxruntime", "httpx2", "torch"} & set(sys.modules)))
+print(sorted({"numpy", "faiss", "onnxruntime", "httpx2", "pydantic", "torch"} & set(sys.modules)))
 from agentkit import KnowledgeBase
 kb = KnowledgeBase()
 kb.add([("a", "knows", "b")])

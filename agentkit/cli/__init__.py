@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from agentkit.cli import asking, extracting, learning, managing
+from agentkit.cli import asking, chatting, extracting, learning, managing
 from agentkit.errors import AgentKitError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
 )
 for command in (managing.add, asking.ask, managing.facts, managing.inspect, managing.remove, managing.export):
     app.command()(command)
+app.command()(chatting.chat)
 app.command()(extracting.extract)
 app.command()(learning.teach)
 app.command("eval")(learning.evaluate)

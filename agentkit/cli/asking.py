@@ -11,12 +11,15 @@ import typer
 import agentkit
 from agentkit.cli.options import Json, Location, Sources, opened, show, show_json
 
+Model = Annotated[str | None, typer.Option(help="Such as local, openai:NAME or anthropic:NAME.")]
+Deadline = Annotated[float | None, typer.Option(help="Seconds in which to answer.")]
+
 
 def ask(
     location: Location,
     question: str,
-    model: Annotated[str | None, typer.Option(help="Such as local, openai:NAME or anthropic:NAME.")] = None,
-    deadline: Annotated[float | None, typer.Option(help="Seconds in which to answer.")] = None,
+    model: Model = None,
+    deadline: Deadline = None,
     sources: Sources = None,
     timings: Annotated[bool, typer.Option("--timings", help="Print the time of each stage.")] = False,
     as_json: Json = False,

@@ -44,6 +44,12 @@ class Message:
     reasoning: Sequence[dict[str, Any]] = ()  # A provider's own blocks, which it wants back unchanged.
 
 
+class Earlier(Message):
+    """A message from an earlier run of the same conversation."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
     """Tokens read and written. `cached_tokens` are those of the input that a prompt cache served."""

@@ -1,15 +1,18 @@
 """Putting a run's end into words."""
 
 import re
+from collections.abc import Sequence
 
 from agentkit.knowledge.evidence import Evidence
-from agentkit.models.protocol import Reply
+from agentkit.models.protocol import Reply, ToolCall
 from agentkit.planners.protocol import Outcome, StopReason
 
 _ADMISSIONS = {
     "unknown": "I do not know.",
     "deadline": "I ran out of time.",
+    "cancelled": "I was told to stop.",
     "step_limit": "I reached the step limit.",
+    "repeating": "I stopped, because I kept making the same calls with the same results.",
 }
 _DOES_NOT_KNOW = re.compile(r"I (do not|don['’]t) know\b")
 _GUESSES = 20  # An unsettled reading of a hub can have thousands of answers.
@@ -29,7 +32,17 @@ def from_reply(reply: Reply, evidence: Evidence) -> Outcome:
         return Outcome(f"{text}… (cut at the model's token limit)", "token_limit")
     if not text:
         return unfinished(evidence, "unknown")
-    return Outcome(text, "unknown" if _DOES_NOT_KNOW.match(text) else "answered")
+    return Outcome(text, "unknown" if admits(text) else "answered")
+
+
+def admits(text: str) -> bool:
+    """Say whether a model's words are that it does not know."""
+    return bool(_DOES_NOT_KNOW.match(text))
+
+
+def waiting_for(calls: Sequence[ToolCall]) -> Outcome:
+    """Say that the run is paused."""
+    return Outcome(f"I need approval to call {', '.join(dict.fromkeys(c.name for c in calls))}.", "approval")
 
 
 def unfinished(evidence: Evidence, reason: StopReason) -> Outcome:

@@ -6,7 +6,17 @@ from typing import Any, Literal
 
 from agentkit.models.protocol import Message, ToolCall, ToolSpec
 
-StopReason = Literal["answered", "unknown", "deadline", "step_limit", "token_limit"]
+StopReason = Literal[
+    "answered",
+    "unknown",
+    "deadline",
+    "cancelled",
+    "approval",
+    "step_limit",
+    "token_limit",
+    "repeating",
+    "invalid_output",
+]
 
 
 @dataclass(slots=True)
@@ -16,6 +26,8 @@ class Run:
     Attributes:
         exact: The sources whose text may not be shortened.
         schema: The knowledge's types and relations, as prompt text, if there is a model to read it.
+        history: The messages of the conversation's earlier turns.
+        output: The JSON Schema that the answer must fit, if the caller asked for a type.
     """
 
     question: str
@@ -24,6 +36,8 @@ class Run:
     has_knowledge: bool
     exact: Collection[str] = ()
     schema: str = ""
+    history: Sequence[Message] = ()
+    output: dict[str, Any] | None = None
 
 
 @dataclass(slots=True)
@@ -35,15 +49,16 @@ class Retrieve:
 
 @dataclass(slots=True)
 class AskModel:
-    """Answered with a `Reply`."""
+    """Answered with a `Reply`. `output` is a JSON Schema for the reply's text."""
 
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
+    output: dict[str, Any] | None = None
 
 
 @dataclass(slots=True)
 class CallTools:
-    """Answered with a list that holds a tool `Message` for each call, failed or not."""
+    """Answered with a list that holds a tool `Message` for each call, failed or not. They run at once."""
 
     calls: Sequence[ToolCall]
 
@@ -54,6 +69,7 @@ class Outcome:
 
     answer: str
     stop_reason: StopReason = "answered"
+    output: Any = None
 
 
 Plan = Generator[Retrieve | AskModel | CallTools, Any, Outcome | str]

@@ -43,7 +43,7 @@ class Router:
         """Say so with no tokenizer, since no token is shorter than a byte."""
         if (limit := self._limit) in (0, math.inf):
             return bool(limit)
-        texts = [*map(_written, request.messages), *map(self._spec, request.tools)]
+        texts = [*map(_written, request.messages), *map(self._spec, request.tools), str(request.output or "")]
         size = len("".join(texts).encode(errors="replace"))
         return size + _FRAME * len(texts) + _TOOL_RULES * bool(request.tools) <= limit
 
@@ -71,7 +71,7 @@ class Router:
                 int(most),
             )
         self._last = messages, sent, route
-        return AskModel(sent, request.tools), "+".join(route) or WHOLE
+        return AskModel(sent, request.tools, request.output), "+".join(route) or WHOLE
 
     def refit(self, request: AskModel, refused: AskModel, error: ContextError) -> tuple[AskModel, str]:
         """Give a smaller request than one that the model refused, or raise its error."""
@@ -103,7 +103,8 @@ class Router:
         return getattr(self._model, "window", None) or math.inf
 
     def _tools_size(self, request: AskModel) -> int:
-        return sum(self.count(self._spec(tool)) for tool in request.tools) + _TOOL_RULES * bool(request.tools)
+        schemas = [*map(self._spec, request.tools), *([str(request.output)] if request.output else [])]
+        return sum(map(self.count, schemas)) + _TOOL_RULES * bool(request.tools)
 
     def _spec(self, tool: ToolSpec) -> str:
         if id(tool) not in self._specs:  # The entry holds the tool, so that its id is not used again.

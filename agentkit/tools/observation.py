@@ -33,6 +33,11 @@ def observe_failure(error: Exception) -> Observation:
     return Observation(f"Error: {cause}", failed=True)
 
 
+def was_shortened(text: str) -> bool:
+    """Say whether a text is only part of a tool's output."""
+    return text.endswith(" shown)") and text.rpartition("\n")[2].startswith("(shortened: ")
+
+
 def shortened(seen: Observation, question: str, arguments: object) -> Observation:
     """Give what bears on the question and the call's arguments in an output that is too long."""
     from agentkit.knowledge.excerpts import asking, excerpt, fold

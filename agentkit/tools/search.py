@@ -5,6 +5,7 @@ from typing import Any
 from agentkit.errors import InputError
 from agentkit.models.protocol import ToolSpec
 
+FIND_TOOLS = "find_tools"
 SEARCH = ToolSpec(
     "search_knowledge",
     "Look up another question in the knowledge base.",

@@ -66,7 +66,7 @@ def test_a_request_that_fits_goes_whole_and_uncounted():
 
 def test_a_repeated_result_is_folded_before_anything_is_cut():
     last = asked(Agent(ScriptedModel(reads(1, 1)), tools=[report], context_tokens=2500).run(QUESTION))[-1]
-    assert last.route == "folded" and last.request.messages[3].text == report(1)
+    assert last.route == "folded" and last.request.messages[3].text == f"<result>\n{report(1)}\n</result>"
     assert last.request.messages[5].text.endswith("(as above)")
 
 
@@ -105,7 +105,7 @@ def test_requests_fit_and_no_call_is_parted_from_its_result(turns, window):
     script = [[ToolCall("report", {"number": n % 3, "lines": n}) for n in turn] for turn in turns]
     model = Narrow([*script, "Done."], window, window)
     result = Agent(model, tools=[report], instructions="Be kind.").run(QUESTION)
-    assert (result.answer, model.refusals) == ("Done.", 0)
+    assert result.stop_reason in ("answered", "repeating") and model.refusals == 0
     for step in asked(result):
         system, user, *rest = step.request.messages
         assert system.text.endswith("Be kind.") and user.text.endswith(QUESTION)
@@ -199,7 +199,7 @@ def test_a_summary_draws_nothing_from_exact_text():
 
 def test_exact_output_is_whole_however_long():
     result = Agent(ScriptedModel(reads(1, lines=900)), tools=[tool(report, exact=True)]).run(QUESTION)
-    assert result.steps[-1].request.messages[-1].text == report(1, 900)
+    assert result.steps[-1].request.messages[-1].text == f"<result>\n{report(1, 900)}\n</result>"
 
 
 def test_a_refused_request_is_sent_again_smaller_and_later_ones_start_small():

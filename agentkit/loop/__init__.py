@@ -1,0 +1,1 @@
+"""What carries out a plan. Start at `main.py`."""

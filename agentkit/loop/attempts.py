@@ -1,0 +1,161 @@
+"""One tool call, with its time limit and retries. It leaves its run as it is, so several can go at once."""
+
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import partial
+from typing import Any, cast
+
+from agentkit.errors import DeadlineError, InputError
+from agentkit.knowledge.evidence import Evidence
+from agentkit.loop.journal import Called
+from agentkit.loop.retrieving import look_up
+from agentkit.loop.state import State
+from agentkit.models.protocol import ToolCall
+from agentkit.result import Result, Step
+from agentkit.runtime.cancelling import after
+from agentkit.runtime.deadline import Deadline
+from agentkit.runtime.work import Work
+from agentkit.tools.context import RunContext
+from agentkit.tools.function import Tool
+from agentkit.tools.observation import Observation, observe, observe_failure
+from agentkit.tools.search import FIND_TOOLS, SEARCH, read_question
+
+_BACKOFF = 0.1  # Seconds before a first retry, doubled for each further one: a dropped connection's scale.
+
+
+class Delegate:
+    """The function of a tool that is another agent. The loop runs that agent inside the calling run."""
+
+    def __init__(self, agent: Any) -> None:
+        self.agent = agent
+
+    def __call__(self, question: str) -> str:
+        """Ask another agent.
+
+        Args:
+            question: The whole task. That agent sees nothing else of this conversation.
+        """
+        return str(self.agent.run(question))
+
+
+class Attempt:
+    """A call, on its way from the planner to `called`. If that ends with no `seen`, it waits or was cut."""
+
+    __slots__ = ("call", "called", "id", "is_replayed", "is_waiting", "place", "state", "step", "tool")
+
+    def __init__(self, state: State, call: ToolCall, place: str) -> None:
+        self.state, self.call, self.place, self.id = state, call, place, call.id
+        self.step, self.called = Step("tool", call), Called()
+        self.is_replayed = self.is_waiting = False
+        self.tool = state.agent.tools.get(call.name)
+        if call.name == FIND_TOOLS and state.agent.catalogue:
+            self.tool = state.agent.catalogue.finder
+
+    @property
+    def is_known(self) -> bool:
+        """Whether the call names a tool that the agent has."""
+        return self.tool is not None or (self.call.name == SEARCH.name and self.state.run.has_knowledge)
+
+    def fail(self, error: Exception) -> None:
+        """End the call with an error for the model to read."""
+        self.called.seen = observe_failure(error)
+
+    def bind(self, tool: Tool[..., Any], limit: Deadline) -> tuple[Callable[[], Any], RunContext | None]:
+        """Give the call, ready to make, and the context that it was given."""
+        state, context = self.state, None
+        if tool.wants_context:
+            question, knowledge = state.run.question, state.agent.knowledge
+            context = RunContext(question, state.context, state.sources, limit, knowledge, self.id)
+        return tool.bind(self.call.arguments, context), context
+
+    def make(self) -> Generator[Work, None, None]:
+        """Make the call. Only the run's own deadline leaves it with no outcome."""
+        start = time.perf_counter()
+        try:
+            if self.tool is not None:
+                yield from self._persist(self.tool)
+            elif self.is_known:
+                self.called.shown = yield from look_up(self.state, read_question(self.call.arguments))
+                self.called.seen = Observation("")
+            else:
+                raise InputError(
+                    f"There is no tool named {self.call.name!r:.80}. The tools are: {self._names()}."
+                )
+        except Exception as error:
+            if self.state.deadline.left or not isinstance(error, DeadlineError):
+                self.fail(error)
+        self.step.seconds = time.perf_counter() - start
+
+    def _persist(self, tool: Tool[..., Any]) -> Generator[Work, None, None]:
+        deadline = self.state.deadline
+        for tries in range(tool.retries + 1):
+            limit = deadline if tool.timeout is None else after(min(tool.timeout, deadline.left), deadline)
+            bound, context = self.bind(tool, limit)
+            try:
+                if isinstance(tool.function, Delegate):
+                    return (yield from self._delegate(tool.function, bound, limit))
+                yield (work := Work(limit, bound, bound if tool.is_async else None))
+                return self._take(work.result(), context)
+            except Exception as error:
+                # An InputError says that the arguments are wrong, and they would be so again.
+                if tries < tool.retries and deadline.left and not isinstance(error, InputError):
+                    yield _pause(deadline, _BACKOFF * 2**tries)
+                elif isinstance(error, DeadlineError) and deadline.left and not limit.left:
+                    doubt = "" if tool.safe else " It may have had its effect, or may still have it."
+                    raise InputError(f"The tool did not end within {tool.timeout:g} s.{doubt}") from None
+                else:
+                    raise
+
+    def _take(self, value: object, context: RunContext | None) -> None:
+        if context is not None:
+            if not all(isinstance(found, Evidence) for found in context.found):
+                raise InputError(
+                    "The tool ran, but put something other than Evidence in its context's found."
+                )
+            self.called.found = tuple(context.found)
+        if isinstance(value, Evidence):
+            self.called.shown, value = value, ""
+        self.called.seen = observe(value)
+
+    def _delegate(self, delegate: Delegate, bound: Any, limit: Deadline) -> Generator[Work, None, None]:
+        from agentkit.loop.main import carry_out  # The loop calls itself here.
+        from agentkit.planners import citing
+
+        outer = self.state
+        inner = State.of(
+            delegate.agent, bound.keywords["question"], outer.journal, limit, outer.sources, outer.context
+        )
+        inner.place, doing = f"{self.place}/", carry_out(inner)
+        self.step.steps = inner.steps
+        try:
+            with closing(doing):
+                while True:
+                    if isinstance(item := next(doing), Work):
+                        yield item
+        except StopIteration as end:
+            result = cast(Result, end.value)
+        finally:
+            self.called.usage = inner.usage
+        self.is_waiting = result.stop_reason == "approval"
+        if result.stop_reason in ("deadline", "cancelled"):
+            limit.check()
+        if not self.is_waiting:
+            # Its ids mean nothing here, so what it cited is shown again under this run's.
+            self.called.shown = citing.as_evidence(result.citations)
+            text = citing.without(result.answer, [*result.citations, *result.unverified])
+            self.called.seen = Observation(text, failed=result.stop_reason not in ("answered", "unknown"))
+
+    def _names(self) -> str:
+        state = self.state
+        names = [*state.offered, FIND_TOOLS] if state.agent.catalogue else [*state.agent.tools]
+        return ", ".join(names + [SEARCH.name] * state.run.has_knowledge) or "none"
+
+
+def _pause(deadline: Deadline, seconds: float) -> Work:
+    def sleep() -> Any:
+        import asyncio
+
+        return asyncio.sleep(seconds)
+
+    return Work(deadline, partial(time.sleep, seconds), sleep)
