@@ -143,7 +143,7 @@ def scene_of(kb):
 
 def all_passages(kb):
     scene = scene_of(kb)
-    return records(scene, dict.fromkeys(corpus_of(scene).visible.tolist(), 0.0), 100)
+    return records(scene, dict.fromkeys(corpus_of(scene).visible.tolist(), 0.0), 10**9)
 
 
 def indexed(passage):

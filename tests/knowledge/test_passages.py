@@ -67,6 +67,10 @@ def test_links_follow_changes_in_either_order(tmp_path):
     [
         ("ERR_4012", "ERR_4012", ["ERR_40120", "ERR_4021", "ERR 500 on port 4012", "WARN_4012"]),
         ("what does err_4012 mean", "ERR_4012", ["ERR_4013", "ERR 500 on port 4012"]),
+        ("ERR4012", "ERR_4012", ["ERR_4013", "ERR 500 on port 4012"]),
+        ("v2.3.10", "2.3.10", ["3.10.2", "2.10.3"]),
+        ("plan-yew", "plan-yew", ["a yew plan", "plan-oak"]),
+        ("환불", "환불은", ["배송은", "불만"]),
         ("max_wal_size", "max_wal_size", ["min_wal_size", "the max size of the WAL", "wal_size_max"]),
         ("Who calls os.path.join?", "os.path.join()", ["os.join", "the join of a path in the OS"]),
         ("version 2.10.3", "version 2.10.3", ["version 3.10.2", "version 2.3.10"]),
@@ -128,7 +132,7 @@ def test_term_search_is_bm25(texts, asked):
             kb.add([Document(text, text)])
         snapshot = kb._replica.snapshot
         scene = kb._server.retriever(snapshot).scene(snapshot, None)
-        for passage in records(scene, dict(enumerate(Asked(corpus_of(scene), " ".join(asked)).scores)), 1):
+        for passage in records(scene, dict(enumerate(Asked(corpus_of(scene), " ".join(asked)).scores)), 9):
             assert passage.score == pytest.approx(sum(worth(passage.text, word) for word in asked), abs=1e-3)
 
 
@@ -196,6 +200,29 @@ def test_a_passage_leads_to_no_hidden_fact(shop):
     )
     assert evidence.passages
     assert evidence.facts == []
+
+
+@pytest.mark.parametrize(
+    "question", ["Where is the supplier of the Arlo Pump?", "What does the supplier of the Arlo Pump sell?"]
+)
+def test_a_step_towards_a_document_is_not_a_confident_answer(films, question):
+    films.add(
+        [("Arlo Pump", "supplier", "Quillon Works"), Document("q", "Quillon Works sells brass in Ashby.")]
+    )
+    evidence = films.retrieve(question)
+    assert not evidence.confident
+    assert evidence.passages[0].document == "q"
+
+
+def test_what_a_code_means_is_no_average(shop):
+    shop.add([Document("errors", "ERR_4012 shows that the pump ran dry.")])
+    evidence = shop.retrieve("What does ERR_4012 mean?", k=1)
+    assert (evidence.answers, evidence.passages[0].document) == ([], "errors")
+
+
+def test_copies_of_a_passage_leave_room_for_the_next_hop(kb):
+    kb.add([*library(), *(Document(f"copy {at}", library()[0].text, "Arlo Pump") for at in range(8))])
+    assert "Quillon Works" in found(kb, "When was the maker of the Arlo Pump founded?", k=3)
 
 
 def test_an_ordinary_word_is_not_a_mention(films):

@@ -20,8 +20,10 @@ _PAIR = 0.5  # The weight of a pair, whose words count already.
 _TERMS = 32  # Of a long question, only the rarest terms are matched within passages.
 _NAMESAKES = 100  # A name that more passages go by points at none of them.
 _IDENTIFIER = re.compile(
-    r"\b(?:[a-z\d]{2,}|\d)(?:(?:__?|[./]|::|-(?=\d))[a-z\d]+)+", re.ASCII | re.IGNORECASE
+    r"\b(?:[a-z\d]{2,}|\d|[a-z](?=_))(?:(?:__?|[-./]|::)[a-z\d]+)+", re.ASCII | re.IGNORECASE
 )
+_FEW = 3
+_ACRONYM = re.compile(r"\b[A-Z]{2,3}\b")
 _UNRELATED = 0.1  # Below this cosine a passage that shares no word with the question is noise.
 
 
@@ -58,6 +60,8 @@ class Asked:
         self.corpus, self._text = corpus, text
         hashes, self._flags, _ = tokens.tokenise([text])
         content = ~is_function(hashes)
+        if not text.isupper() and (acronyms := _ACRONYM.findall(text)):  # IT is not "it".
+            content |= (hashes[:, None] == tokens.tokenise(acronyms).hashes).any(axis=1)
         content = content if content.any() else ~content
         at, beside = content.nonzero()[0], (content[1:] | content[:-1]).nonzero()[0]
         first_uses = dict(zip(hashes[at[::-1]].tolist(), at[::-1].tolist(), strict=True))
@@ -86,13 +90,15 @@ class Asked:
 
     def _identified(self, found: Postings, pairs: Array, first: int) -> dict[int, float]:
         shares: dict[int, float] = {}
-        for identifier in set(_IDENTIFIER.findall(self._text)):
+        for identifier in set(_IDENTIFIER.findall(tokens.separated(self._text))):
             hashes = tokens.tokenise([identifier]).hashes
             own = distinct(tokens.pair_keys(hashes, np.arange(len(hashes) - 1), np.arange(1, len(hashes))))
             keys = locate(pairs, own)[1] + first
             passages, counts = np.unique(found.passages[np.isin(found.keys, keys)], return_counts=True)
             share = float(self.weights[locate(self.terms, distinct(hashes))[1]].sum())
-            if (counts == len(keys)).sum() <= _NAMESAKES:
+            # Words with a hyphen are most often plain English, which many passages have.
+            most = _FEW if identifier.replace("-", "").isalpha() else _NAMESAKES
+            if len(keys) and (counts == len(keys)).sum() <= most:
                 for passage in passages[counts == len(keys)].tolist():
                     shares[passage] = shares.get(passage, 0) + share
         return shares

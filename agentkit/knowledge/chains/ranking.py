@@ -74,7 +74,8 @@ def with_mentions(ranking: Ranking, asked: Asked, names: Sequence[str], k: int) 
         for passage, own in zip(passages.tolist(), fit.tolist(), strict=True):
             lifted[passage] = max(lifted.get(passage, 0), own)
     peak = max([0.5, *lifted.values()])  # A mention that matches little of the question is lifted little.
+    most = 0.9 if asked.identified else 1  # An identifier in the question is the surer sign.
     scores = ranking | {
-        own: max(ranking.get(own, 0), (fit / peak) ** 4) for own, fit in lifted.items() if fit
+        own: max(ranking.get(own, 0), most * (fit / peak) ** 4) for own, fit in lifted.items() if fit
     }
     return dict(sorted(scores.items(), key=lambda entry: -entry[1])[:k])

@@ -52,8 +52,14 @@ class Replica:
                 self.snapshot = self._follow(connection, None)
                 intact = self._is_current(connection, self.snapshot)
             if not intact:
-                with self.write():
-                    _log.warning("The snapshot of %s was unusable, and is rebuilt from the store.", folder)
+                with self.write() as write:
+                    known = generations.published(write.connection)
+                    if known and known.layout != generations.LAYOUT:
+                        _log.info("The indexes of %s are rebuilt for this version of agentkit.", folder)
+                    else:
+                        _log.warning(
+                            "The snapshot of %s was unusable, and is rebuilt from the store.", folder
+                        )
         except BaseException:
             self._database.close()
             raise

@@ -54,7 +54,7 @@ def account_for(reading: Reading, vocabulary: Vocabulary) -> Account:
         )
     if wording.asks == "who" and not vocabulary.people[hops[-1]] and wording.focus is None:
         account.contrary += any(position == len(hops) for _, position in kinds.values())  # "Who has a talk?"
-    account.contrary += _crosses_ends(reading)
+    account.contrary += _crosses_ends(reading) or _gives_the_subject(reading, vocabulary)
     if wording.focus is not None and (wanted := wording.cues[wording.focus].fits[-1]).types:
         account.contrary += not wanted.kind[hops[-1]] and not vocabulary.values[hops[-1]]
     _check_hops(account, reading, kinds, vocabulary)
@@ -299,6 +299,19 @@ def _crosses_ends(reading: Reading) -> bool:
     ]
     places = [(wording.cues[at].positions[-1], start) for at, start in served if at < len(wording.cues)]
     return any(wording.question.word(at) in ("from", "to") and start != at + 1 for at, start in places)
+
+
+def _gives_the_subject(reading: Reading, vocabulary: Vocabulary) -> bool:
+    """Say whether the answer is what the question is about, as in "What does the supplier of X sell?"."""
+    wording, at = reading.frame.wording, reading.alignment.cues[-1]
+    if at == len(wording.cues) or wording.asks in ("whether", "count"):
+        return False
+    question, first, last = wording.question, wording.cues[at].positions[0], wording.cues[at].positions[-1]
+    if question.word(last + 1) != "of" and question.word(first - 1) != "s":
+        return False
+    if wording.asks == "where" and vocabulary.asked_by["where"][reading.hops[-1]] <= 0:
+        return True
+    return not english.DO.isdisjoint(question.words[question.start : first]) and last < question.end - 1
 
 
 def _is_sure(candidate: Candidate, arrival: int, vocabulary: Vocabulary) -> bool:

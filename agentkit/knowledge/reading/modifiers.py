@@ -255,4 +255,6 @@ def _total(question: Question, at: int, vocabulary: Vocabulary) -> Modifier | No
         return Modifier("total", [at, at + 1], operation="sum")
     if word not in _TOTALS or vocabulary.starts_a_name(word, question.word(at + 1)):
         return None
+    if word == "mean" and question.word(at - 1) != "the" and not english.DO.isdisjoint(question.words[:at]):
+        return None  # "What does it mean?"
     return Modifier("total", [at], operation=_TOTALS[word])

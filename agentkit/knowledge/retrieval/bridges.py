@@ -18,7 +18,7 @@ from agentkit.knowledge.reading.reader import Reader
 from agentkit.knowledge.reading.scene import Scene
 from agentkit.knowledge.records import Entity, Fact, Passage
 from agentkit.knowledge.search.names import bare, find, word_key
-from agentkit.knowledge.search.words import fold, is_unspaced, with_gaps, words
+from agentkit.knowledge.search.words import fold, with_gaps, words
 from agentkit.knowledge.store import terms
 
 _ENDS, _NAMES = 8, 24  # Entities that one reading leads to, and their names in all. More are no bridge.
@@ -34,6 +34,8 @@ def names_reached(reader: Reader, executions: Sequence[Execution]) -> list[str]:
     graph, nodes = reader.graph, dict[int, None]()
     for execution in executions:
         reading = execution.reading
+        if execution.computes or not all(start.certain or start.may_be_person for start in reading.starts):
+            continue
         cues, taken = reading.frame.wording.cues, reading.alignment.cues
         named = [
             depth
@@ -146,6 +148,5 @@ def _is_mention(name: str, written: list[str], text: str) -> bool:
         word in english.FUNCTION or word.isdigit() for word in folded
     ):
         return False
-    return len(folded) > 1 or (
-        name in text and written[0] in name and not is_unspaced(name) and len(name) > 1
-    )
+    spelled = (name in text and written[0] in name) or written[0] == name.capitalize()
+    return len(folded) > 1 or (spelled and len(name) > 1)

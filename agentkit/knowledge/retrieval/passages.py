@@ -44,25 +44,25 @@ def search_passages(
         ranking = by_chains(asked, vector, k, network.shipped(), request.deadline, DEPTH if chained else 1)
     else:
         ranking = by_terms(asked, k)
-    return records(scene, with_mentions(ranking, asked, names, k) if names else ranking, k)[:k]
+    return records(scene, with_mentions(ranking, asked, names, k) if names else ranking, k)
 
 
 def records(scene: Scene, ranking: Ranking, k: int) -> list[Passage]:
-    """Give ranked passages, one record for each document that holds the text."""
+    """Give `k` ranked passages at most. Copies of a text in other documents take only places left over."""
     graph, terms = scene.graph, corpus_of(scene).terms[list(ranking)]
     edges = graph.raw_edges(terms, 2 * HAS_PASSAGE + 1, k)
     texts = graph.terms(np.concatenate([edges.targets, terms]))
     holders: dict[int, dict[tuple[int, str], str]] = {}
     for (document, _, term), properties, source in statements(graph, edges.facts):
         holders.setdefault(term, {}).setdefault((document, source), properties)
-    passages = []
+    passages: list[tuple[int, Passage]] = []
     for term, score in zip(terms.tolist(), ranking.values(), strict=True):
         place, _, text = texts[term][1].partition("\n")
         title, *headings = place.split("\t")
-        for (document, source), properties in holders[term].items():
+        for copy, ((document, source), properties) in enumerate(holders[term].items()):
             where = json.loads(properties)
             start, page = where["start"], where.get("page")
-            passages.append(
-                Passage(texts[document][1], text, source, round(score, 4), title, start, (*headings,), page)
-            )
-    return passages
+            own = Passage(texts[document][1], text, source, round(score, 4), title, start, (*headings,), page)
+            passages.append((copy, own))
+    kept = sorted(sorted(range(len(passages)), key=lambda at: passages[at][0])[:k])
+    return [passages[at][1] for at in kept]

@@ -25,6 +25,8 @@ _JOINERS = frozenset(
 
 LONGEST_NAME = 8  # Words. A longer name is known by its first ones.
 _PLACES = np.array([pow(0x9E3779B97F4A7C15, place + 1, 2**64) for place in range(LONGEST_NAME)], np.uint64)
+_NUMBERED = re.compile(r"(?=\d)(?<=[A-Za-z])(?=\d++(?![A-Za-z]))")
+_SYLLABLES = re.compile("(?<=[\uac00-\ud7a3])(?=[\uac00-\ud7a3])")
 _GLUE = re.compile(r"|[-_./@]|__|::")
 _SPACE = re.compile(r'\.?["”]?\s["“]?')
 _STOP = re.compile(r"[.!?]\S*\s")
@@ -48,7 +50,7 @@ def tokenise(texts: Iterable[str]) -> Tokens:
     offsets = [0]
     for text in texts:
         if text:
-            parts = with_gaps(text)
+            parts = with_gaps(separated(text))
             parts[0] = " , "  # Nothing joins a text to the one before it.
             word_ids += map(written.__getitem__, parts[1::2])
             gap_ids += map(between.__getitem__, parts[:-1:2])
@@ -70,6 +72,12 @@ def tokenise(texts: Iterable[str]) -> Tokens:
             flags[first + 1 : second] = JOINING
             flags[second] |= PAIRED
     return Tokens(known[:, 0].copy(), flags, np.array(offsets))
+
+
+def separated(text: str) -> str:
+    """Part `ERR4012` as `ERR_4012` is, and so too Korean syllables, since endings are joined to nouns."""
+    text = _NUMBERED.sub("_", text)
+    return text if text.isascii() else _SYLLABLES.sub("_", text)
 
 
 def stem_hash(stem: str) -> int:

@@ -14,7 +14,7 @@ from agentkit.errors import StoreError
 from agentkit.knowledge.store.database import Connection, get_meta, set_meta
 from agentkit.knowledge.store.log import Array, Mark
 
-LAYOUT = 4  # Raise it when an index's arrays change: older generations are then rebuilt from the store.
+LAYOUT = 5  # Raise it when an index's arrays change: older generations are then rebuilt from the store.
 _FOLDER = "snapshots"
 
 
