@@ -4,19 +4,17 @@ import logging
 from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import replace
-from itertools import chain, zip_longest
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 from agentkit.errors import DeadlineError, InputError
 from agentkit.knowledge.evidence import EVERYTHING, Evidence, Tier
+from agentkit.knowledge.merging import merged
 from agentkit.knowledge.outside import Source, is_base
-from agentkit.knowledge.records import Passage
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.timers import Timings
 from agentkit.runtime.work import POOL, Work, stop
 
-T = TypeVar("T")
 Sources = str | Iterable[str] | None
 
 _GRACE = 0.01  # Seconds for a source that stops at the deadline to hand over: two of Python's thread slices.
@@ -174,43 +172,6 @@ def as_knowledge(given: Any) -> Any:
 def bases(knowledge: object) -> list[Any]:
     """Give the knowledge bases in some knowledge."""
     return knowledge.bases if isinstance(knowledge, Combined) else [knowledge] * is_base(knowledge)
-
-
-def merged(found: Sequence[Evidence]) -> Evidence:
-    """Give several sources' evidence for one question as one. Confident answers that differ are not."""
-    if len(found) < 2:
-        return replace(found[0]) if found else Evidence()
-    sure = {
-        frozenset(a.text.casefold() for a in e.answers): e for e in found[::-1] if e.confident and e.answers
-    }
-    best = max(sure.values() or found, key=lambda e: e.answers[0].confidence if e.answers else -1)
-    answers = best.answers
-    if len(sure) > 1:  # None is likelier than not.
-        rivals = {a.text.casefold(): a for a in _in_turn(e.answers for e in found if e.confident)}
-        answers = [a._replace(confidence=a.confidence / (len(sure) + 1)) for a in rivals.values()]
-    passages: dict[tuple[str, str], Passage] = {}
-    for passage in _in_turn(_scaled(e.passages) for e in found):
-        passages.setdefault((passage.source, passage.text), passage)
-    tiers = {e.tier for e in found}
-    return replace(
-        best,
-        tier=tiers.pop() if len(tiers) == 1 else "subgraph",
-        answers=answers,
-        confident=len(sure) == 1,
-        facts=list(dict.fromkeys(_in_turn(e.facts for e in found))),
-        passages=list(passages.values()),
-        ids=[],
-        summary="\n".join(dict.fromkeys(e.summary for e in found if e.summary)),
-    )
-
-
-def _scaled(passages: Sequence[Passage]) -> list[Passage]:
-    """Score by rank, as each retriever has a scale of its own."""
-    return [passage._replace(score=1 / rank) for rank, passage in enumerate(passages, 1)]
-
-
-def _in_turn(rankings: Iterable[Sequence[T]]) -> list[T]:
-    return [item for item in chain.from_iterable(zip_longest(*rankings)) if item is not None]
 
 
 def _is_several(given: object) -> bool:

@@ -4,15 +4,16 @@ from dataclasses import replace
 from typing import Any
 
 from agentkit.errors import InputError
-from agentkit.knowledge.combining import bases, merged
+from agentkit.knowledge.combining import bases
 from agentkit.knowledge.evidence import EVERYTHING, Evidence
+from agentkit.knowledge.merging import merged
 from agentkit.tools.context import RunContext
 from agentkit.tools.function import tool
 
 _ANSWERS = 50  # Listed, and with their facts about 500 tokens. A model that needs more can count or narrow.
 _NAMES = 60  # Of types and of relations, the largest first.
 _TEXT = {"type": "string"}
-# The flat part of Query, in a quarter of the tokens. A small model goes astray in the nested rest.
+# The flat part of Query, in under a quarter of the tokens. A small model goes astray in the nested rest.
 _QUERY = {
     "type": "object",
     "properties": {

@@ -29,6 +29,8 @@ try:
 except ImportError as error:
     raise MissingExtraError("Using an MCP server", "mcp") from error
 
+_RESULT = 2**25  # Bytes in one streamed message. The SDK's 1 MB would fail a call that gives one screenshot.
+
 
 class MCPTools:
     """A server's tools, to put in an agent's `tools`. It connects on first use, and again if that is lost.
@@ -164,7 +166,9 @@ async def _http(url: str, headers: Mapping[str, str] | None) -> AsyncIterator[An
     # No timeout here, as whole calls are timed.
     async with httpx2.AsyncClient(headers=headers, timeout=None, event_hooks={"response": [note]}) as client:
         try:
-            yield streamable_http_client(url, http_client=client, keep_open_on_network_error=True)
+            yield streamable_http_client(
+                url, http_client=client, max_sse_event_size=_RESULT, keep_open_on_network_error=True
+            )
         except Exception:
             if statuses and statuses[0] >= 400:  # The SDK's error does not tell a wrong key from a wrong URL.
                 raise ToolError(f"it answered with HTTP status {statuses[0]}") from None
@@ -203,10 +207,10 @@ def _outcome(result: types.CallToolResult) -> Any:
         return text
     with suppress(ValueError):
         repeated = [json.loads(_text(block)) for block in result.content]
+        if data in [{"result": value} for value in (repeated, *repeated[:1])]:
+            return data["result"]
         if repeated in ([], [data]):
             return data
-        if data == {"result": repeated} or data == {"result": repeated[0]}:
-            return data["result"]
     if data == {"result": list(map(_text, result.content))}:
         return data["result"]
     return f"{text}\n{json.dumps(data, ensure_ascii=False)}"

@@ -79,6 +79,7 @@ def test_every_page_is_listed_under_names_that_providers_accept(server):
 def test_text_and_structured_content_are_each_given_once(server):
     assert call(server, "add", a=1, b=2) == 3
     assert [call(server, "echo", text=text) for text in ("\t", "007", "1")] == ["\t", "007", "1"]
+    assert len(call(server, "echo", text="a" * 2**20)) == 2**20
     assert isinstance(call(server, "state")["pid"], int)
     assert call(server, "chart") == 'Sales rose.\n(image content, not shown)\n{"sales": [1, 2]}'
 
