@@ -11,6 +11,7 @@ import httpx2
 from agentkit.errors import ContextError, DeadlineError, InputError, ModelError
 from agentkit.models.failures import failure, is_passing, wait_before_retry
 from agentkit.runtime.deadline import Deadline
+from agentkit.runtime.guards import Breaker, RateLimit, checked, is_outage
 
 T = TypeVar("T", covariant=True)
 
@@ -51,6 +52,8 @@ class Target:
         headers: Mapping[str, str],
         retries: int,
         timeout: float,
+        breaker: Breaker | bool,
+        rate_limit: RateLimit | None,
     ) -> None:
         try:
             url = httpx2.URL(base_url)
@@ -66,6 +69,7 @@ class Target:
         if not (isinstance(timeout, int | float) and 0 < timeout < 1e9):
             raise InputError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
         self.name, self.retries, self.timeout = name, retries, timeout
+        self.breaker, self.rate_limit = checked(breaker, rate_limit)
         self.url = _DiscreetURL(url.copy_with(path=f"{url.path.rstrip('/')}/{path}"))
         self.headers = {"Content-Type": "application/json", "User-Agent": "agentkit", **headers}
         if key:
@@ -83,8 +87,8 @@ class Target:
 class Exchange(Generic[T]):
     """One request and its retries.
 
-    Each try runs in a `with` block. The block swallows a failure that deserves another try, after `wait`
-    seconds, and raises any other in its final words.
+    Each try waits for its `turn` and runs in a `with` block. The block swallows a failure that deserves
+    another try, after `wait` seconds, and raises any other in its final words.
     """
 
     def __init__(
@@ -97,6 +101,15 @@ class Exchange(Generic[T]):
         self._target, self._reader, self._deadline = target, reader, deadline
         self._tries = 0
         self.wait = 0.0
+
+    def turn(self) -> float:
+        """Give the seconds that the rate limit holds the next try back, or raise if it cannot be made."""
+        breaker, limit = self._target.breaker, self._target.rate_limit
+        if breaker and not self._tries and (refusal := breaker.refusal()):
+            raise ModelError(self._target.describe(f"was not asked: {refusal}"))
+        if (wait := limit.reserve(self._deadline.left) if limit else 0.0) is None:
+            raise DeadlineError(self._target.describe(f"has no turn before the deadline, at its {limit}."))
+        return wait
 
     def __enter__(self) -> None:
         self._tries += 1
@@ -148,6 +161,7 @@ class Exchange(Generic[T]):
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if not isinstance(error, httpx2.HTTPError | ModelError | DeadlineError):
+            self._tell_breaker(None)
             return False
         if not self._deadline.left:
             final: Exception = DeadlineError(self._target.describe("had not finished by the deadline."))
@@ -163,8 +177,23 @@ class Exchange(Generic[T]):
             elif self._tries > 1:
                 problem += f" It was tried {self._tries} times."
             final = ModelError(self._target.describe(problem))
+        self._tell_breaker(error)
         error.args, error.__context__ = (), None  # Error trackers read even a suppressed context.
         raise final from None
+
+    def _tell_breaker(self, error: Exception | None) -> None:
+        """A refused request shows that the server is up. A caller's deadline shows nothing."""
+        if (breaker := self._target.breaker) is None:
+            return
+        name, status = self._target.name, self._status
+        if is_outage(status) and not isinstance(error, ContextError):
+            breaker.failed(name, f"status {status}")
+        elif self._deadline.left and isinstance(error, httpx2.HTTPError):
+            breaker.failed(name, type(error).__name__)
+        elif self._deadline.left and error and not self.patience():
+            breaker.failed(name, "silence")
+        elif status:
+            breaker.succeeded(name)
 
     def _diagnose(self, error: Exception) -> tuple[str, bool]:
         """Give the problem in words, and whether it may pass."""

@@ -86,14 +86,14 @@ class FallbackModel:
             except (ModelError, DeadlineError) as error:
                 if shown or not end.left:
                     raise
-                late = isinstance(error, DeadlineError)
+                late = isinstance(error, DeadlineError) and not limit.left
                 errors.append(ModelError(f"{model!r} did not begin its reply in time.") if late else error)
                 if not last:
                     _LOG.warning("Asking the next model, because: %s", errors[-1])
         said = "Every model failed. " + " ".join(f"({n}) {error}" for n, error in enumerate(errors, start=1))
         if overflows := [error.window for error in errors if isinstance(error, ContextError)]:
             raise ContextError(said, max(filter(None, overflows), default=None))  # A shorter request may do.
-        raise ModelError(said)
+        raise (DeadlineError if isinstance(errors[-1], DeadlineError) else ModelError)(said)
 
     def __repr__(self) -> str:
         return f"FallbackModel({list(self.models)!r})"

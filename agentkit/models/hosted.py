@@ -15,6 +15,7 @@ from agentkit.models.wire.schemas import closed
 from agentkit.models.wire.thinking import CLOSE, ThinkTags
 from agentkit.models.wire.turn import Turn
 from agentkit.runtime.deadline import Deadline
+from agentkit.runtime.guards import Breaker, RateLimit
 
 Schema = Mapping[str, Any]
 
@@ -31,6 +32,8 @@ class HostedModel:
         window: The most tokens that a request may hold.
         retries: Further tries after a failure that may pass.
         timeout: The longest silence from the server, in seconds.
+        breaker: A `Breaker` in place of the default one, or False for none.
+        rate_limit: A `RateLimit` on requests, retries included.
         provider: Whose variables and quirks apply, if not those of the API's maker.
     """
 
@@ -52,6 +55,8 @@ class HostedModel:
         window: int | None = None,
         retries: int = 2,
         timeout: float = 600.0,
+        breaker: Breaker | bool = True,
+        rate_limit: RateLimit | None = None,
         provider: Provider | None = None,
     ) -> None:
         home = provider or self._maker
@@ -73,7 +78,15 @@ class HostedModel:
         if str(base_url).partition("?")[0].rstrip("/").endswith("/v1"):
             path = path.removeprefix("v1/")
         self._endpoint = Endpoint(
-            name, base_url, path, api_key=api_key, headers=self._headers, retries=retries, timeout=timeout
+            name,
+            base_url,
+            path,
+            api_key=api_key,
+            headers=self._headers,
+            retries=retries,
+            timeout=timeout,
+            breaker=breaker,
+            rate_limit=rate_limit,
         )
         self._author = f"{name} at {self._endpoint.place}"
         self._begins_thinking = False

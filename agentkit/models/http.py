@@ -17,6 +17,7 @@ import httpx2
 from agentkit.models.exchange import Exchange, Reader, Target
 from agentkit.models.failures import failure
 from agentkit.runtime.deadline import Deadline
+from agentkit.runtime.guards import Breaker, RateLimit
 
 T = TypeVar("T")
 
@@ -36,6 +37,8 @@ class Endpoint:
         api_key: Sent as a bearer token.
         retries: Further tries after a failure that may pass.
         timeout: The longest silence from the server, in seconds.
+        breaker: True for one of its own, False for none.
+        rate_limit: Counts each try.
     """
 
     def __init__(
@@ -48,8 +51,12 @@ class Endpoint:
         headers: Mapping[str, str] | None = None,
         retries: int = 2,
         timeout: float = 600.0,
+        breaker: Breaker | bool = True,
+        rate_limit: RateLimit | None = None,
     ) -> None:
-        self._target = Target(name, base_url, path, api_key, headers or {}, retries, timeout)
+        self._target = Target(
+            name, base_url, path, api_key, headers or {}, retries, timeout, breaker, rate_limit
+        )
         self.place = str(self._target.url)
         self._clients: dict[int, httpx2.Client] = {}  # By process: a fork must not share sockets.
         self._aclients: dict[asyncio.AbstractEventLoop, tuple[httpx2.AsyncClient, object]] = {}
@@ -69,6 +76,8 @@ class Endpoint:
         """Give what `reader` makes of the answer as it arrives. An answer that has begun is not retried."""
         exchange, client = Exchange(self._target, body, reader, deadline), self._client()
         while True:
+            if wait := exchange.turn():
+                time.sleep(wait)
             with exchange:
                 response = client.send(exchange.request(), stream=True)
                 alarm = threading.Timer(min(deadline.left, threading.TIMEOUT_MAX), _hang_up, [response])
@@ -92,6 +101,8 @@ class Endpoint:
         """`stream`, without blocking the event loop."""
         exchange, client = Exchange(self._target, body, reader, deadline), await self._aclient()
         while True:
+            if wait := exchange.turn():
+                await asyncio.sleep(wait)
             with exchange:
                 response = await client.send(exchange.request(), stream=True)
                 watch = _Watch(response, exchange)

@@ -33,6 +33,11 @@ def resolve(model: Model | str | Sequence[Model | str]) -> Model:
     return models.FallbackModel([*(_one(each, retries=0) for each in model[:-1]), *map(_one, model[-1:])])
 
 
+def name_of(model: object) -> str:
+    """Give a model's `name`, or else that of its class."""
+    return str(getattr(model, "name", type(model).__name__))
+
+
 def _one(model: Any, **settings: Any) -> Model:
     if not isinstance(model, str):
         if callable(getattr(model, "complete", None)):

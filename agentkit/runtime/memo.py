@@ -1,8 +1,11 @@
 """A cache that threads share, in which concurrent misses compute once."""
 
+import os
 import threading
 from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from queue import SimpleQueue
+from time import monotonic
 from typing import Any, Generic, TypeVar
 
 from agentkit.runtime import meters
@@ -11,7 +14,24 @@ from agentkit.runtime.lruk import LRUKCache
 from agentkit.runtime.threads import take
 
 V = TypeVar("V")
-_NOTHING: Any = object()
+NOTHING: Any = object()
+
+_HUNG = 30.0  # Seconds after which a computation gets no more waiters, so that a hung one cannot own its key.
+
+
+class Flight(Future[V]):
+    """One computation of a key. Its result is the value, or NOTHING if there is none to share."""
+
+    def __init__(self, era: int) -> None:
+        super().__init__()
+        self.set_running_or_notify_cancel()  # A waiter that gives up must not cancel it for the rest.
+        self.era, self.began, self.process, self.thread = era, monotonic(), os.getpid(), threading.get_ident()
+
+    def wait(self, deadline: Deadline) -> V:
+        """Give the result, or raise DeadlineError on time."""
+        ended: SimpleQueue[Future[V]] = SimpleQueue()
+        self.add_done_callback(ended.put)
+        return take(ended, deadline).result()
 
 
 class Memo(Generic[V]):
@@ -23,8 +43,9 @@ class Memo(Generic[V]):
     def __init__(self, name: str, maxsize: float, getsizeof: Callable[[V], float] | None = None) -> None:
         self.name = name
         self._cache: LRUKCache[Hashable, V] = LRUKCache(maxsize, getsizeof=getsizeof)
-        self._lock = threading.Lock()
-        self._flights: dict[Hashable, list[Callable[[Any], object]]] = {}  # Whom to tell, for each key.
+        self._lock = threading.RLock()  # The garbage collector may land an abandoned flight at any time.
+        self._flights: dict[Hashable, Flight[V]] = {}
+        self._era = 0
 
     def __len__(self) -> int:
         return len(self._cache)
@@ -39,13 +60,17 @@ class Memo(Generic[V]):
     def put(self, key: Hashable, value: V) -> None:
         """Keep a value."""
         with self._lock:
-            self._store(key, value)
+            try:
+                self._cache[key] = value
+            except ValueError:  # Too large. What it replaces must not be served instead.
+                self._cache.pop(key, None)
 
     def clear(self) -> None:
         """Forget everything, including what is being computed now."""
         with self._lock:
             self._cache.clear()
             self._flights.clear()
+            self._era += 1
 
     def get(
         self,
@@ -59,42 +84,43 @@ class Memo(Generic[V]):
         `deadline` limits only the wait for that other thread. If it fails, or `keep` refuses its value,
         those who waited all compute for themselves.
         """
-        told: SimpleQueue[V] | None = None
-        flight = None
-        with self._lock:
-            value: V = self._cache.get(key, _NOTHING)
-            if value is _NOTHING:
-                if key in self._flights:
-                    told = SimpleQueue()
-                    self._flights[key].append(told.put)
-                else:
-                    flight = self._flights[key] = []
-        if told is not None:
-            value = take(told, deadline)
-        meters.count("cache", self.name, "miss" if value is _NOTHING else "hit")
-        if value is not _NOTHING:
+        value, flight, leads = self.claim(key)
+        if flight and not leads:
+            value = flight.wait(deadline)
+        meters.count("cache", self.name, "miss" if value is NOTHING else "hit")
+        if flight is None or value is not NOTHING:
             return value
-        kept = _NOTHING
+        kept = NOTHING
         try:
             value = compute()
             if keep is None or keep(value):
                 kept = value
             return value
         finally:
-            if flight is not None:
-                for tell in self._land(key, flight, kept):
-                    tell(kept)
+            self.land(key, flight, leads, kept)
 
-    def _land(self, key: Hashable, flight: list[Any], value: V) -> list[Any]:
+    def claim(
+        self, key: Hashable, usable: Callable[[V], bool] | None = None
+    ) -> tuple[V, Flight[V] | None, bool]:
+        """Give what is held, or NOTHING; unless that is usable, a flight; and whether the caller leads it."""
         with self._lock:
-            if self._flights.get(key) is flight:
-                del self._flights[key]
-                if value is not _NOTHING:
-                    self._store(key, value)
-        return flight
+            value: V = self._cache.get(key, NOTHING)
+            if value is not NOTHING and (usable is None or usable(value)):
+                return value, None, False
+            flight = self._flights.get(key)
+            if flight and flight.process == os.getpid() and monotonic() - flight.began < _HUNG:
+                return value, flight, False
+            flight = self._flights[key] = Flight(self._era)
+            return value, flight, True
 
-    def _store(self, key: Hashable, value: V) -> None:
+    def land(self, key: Hashable, flight: Flight[V], leads: bool, value: V) -> None:
+        """Hand in a computed value, or NOTHING. A leader must, whatever happens."""
         try:
-            self._cache[key] = value
-        except ValueError:  # Too large. What it replaces must not be served instead.
-            self._cache.pop(key, None)
+            with self._lock:
+                if leads and self._flights.get(key) is flight:
+                    del self._flights[key]
+                if value is not NOTHING and flight.era == self._era:
+                    self.put(key, value)
+        finally:
+            if leads:
+                flight.set_result(value)
