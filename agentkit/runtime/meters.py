@@ -3,6 +3,7 @@
 A request only appends to a queue, which needs no lock. Whoever fills a batch folds it into the totals.
 """
 
+import os
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ from math import dist, sqrt
 from threading import Lock
 from typing import NamedTuple
 
-BATCH = 32  # Folding this many runs of 15 stages holds one request up for about 0.1 ms.
+BATCH = 32  # Folding this many runs of 15 stages holds one request up for under 0.2 ms.
 MOST_SERIES = 256  # Of stages, and of each counter. Many times what the library itself names.
 OTHER = "other"  # What the series past that limit are counted under.
 # Upper bounds from 0.1 µs to nearly 3 hours, at most 5% apart. Round numbers are among them.
@@ -119,7 +120,7 @@ def stages() -> Stages:
 
 
 def histograms() -> dict[str, tuple[dict[int, int], float]]:
-    """Give for each stage how many requests fell up to each place in `BOUNDS`, and its total seconds."""
+    """Give each stage's requests by the place of their upper bound in `BOUNDS`, and its total seconds."""
     _catch_up()
     with _folding:
         return {name: (dict(spread.buckets), spread.total) for name, spread in _spreads.items()}
@@ -130,6 +131,17 @@ def reset() -> None:
     with _folding:
         for held in (_new_counts, _new_timings, _counts, _spreads):
             held.clear()
+
+
+def _start_afresh() -> None:
+    """A forked process must not count its parent's requests again, or wait on a thread that it lacks."""
+    global _folding
+    _folding = Lock()
+    reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
 
 
 def _catch_up() -> None:
