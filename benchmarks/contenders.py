@@ -9,6 +9,7 @@ import json
 import logging
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
@@ -28,7 +29,7 @@ class Agentkit:
 
         from agentkit import KnowledgeBase
 
-        self.make = KnowledgeBase
+        self.make = partial(KnowledgeBase, cache=0)
 
     def open(self, folder):
         self.kb = self.make(folder)

@@ -21,7 +21,7 @@ def main() -> None:
     parser.add_argument("--questions", type=int, help="For each number of hops. Default: all.")
     options = parser.parse_args()
     tokenizer = Tokenizer.from_file(hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json"))
-    kb = KnowledgeBase()
+    kb = KnowledgeBase(cache=0)
     kb.add(options.data / "metaqa/kb.txt")
     print(
         "| Tier | Hops | Questions | Covered | Median tokens | Over budget | p50 (ms) | p99 (ms) |\n"

@@ -118,7 +118,7 @@ def latency(data, work, cached):
     for name, (texts, vectors, questions) in corpora.items():
         with (
             tempfile.TemporaryDirectory() as folder,
-            KnowledgeBase(folder, Known(cached.inner, texts, vectors)) as kb,
+            KnowledgeBase(folder, Known(cached.inner, texts, vectors), cache=0) as kb,
         ):
             kb.add(Document(str(at), *text.split("\n", 1)[::-1]) for at, text in enumerate(texts))
             searches, seconds = (kb.retrieve, Fusion(texts, vectors, cached.inner).by_score), ([], [])
@@ -130,8 +130,8 @@ def latency(data, work, cached):
                         own.append(perf_counter() - began)
         (ours, our_tail), (peer, peer_tail) = 1000 * np.percentile(seconds, [50, 99], axis=1).T
         print(
-            f"{name:<10} {len(texts):>7,} passages  {ours:5.2f} {our_tail:6.2f}   {peer:5.2f} {peer_tail:6.2f}"
-            f"   {ours / peer:.2f}x",
+            f"{name:<10} {len(texts):>7,} passages  {ours:5.2f} {our_tail:6.2f}   "
+            f"{peer:5.2f} {peer_tail:6.2f}   {ours / peer:.2f}x",
             flush=True,
         )
 
@@ -147,9 +147,7 @@ def indexing(data, work, encoder):
     began = perf_counter()
     embed(encoder.inner, texts)
     alone = perf_counter() - began
-    print(
-        f"Indexing {len(texts):,} passages: {whole:.1f} s; embedding alone {alone:.1f} s; {whole / alone:.2f}x"
-    )
+    print(f"Indexing {len(texts):,} passages: {whole:.1f} s; embedding {alone:.1f} s; {whole / alone:.2f}x")
 
 
 def main():

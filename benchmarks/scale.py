@@ -95,7 +95,7 @@ def serve(folder: Path, count: int) -> dict:
     asked = [QUESTIONS[number % 3].format(f"Firm {entity}") for number, entity in enumerate(entities)]
     KnowledgeBase(encoder=None).retrieve("Who?")
     empty, start = psutil.Process().memory_info().rss, perf_counter()
-    with KnowledgeBase(folder, encoder=None) as kb:
+    with KnowledgeBase(folder, encoder=None, cache=0) as kb:
         kb.retrieve(asked[0])
         results = {"Reopen and answer once (s)": perf_counter() - start}
         results |= idle_and_busy(kb, asked, lambda n: (f"Newcomer {n}", "supplies", f"Firm {7 * n}"))
@@ -104,7 +104,7 @@ def serve(folder: Path, count: int) -> dict:
 
 def films(folder: Path, data: Path) -> dict:
     asked = [own["question"] for hops in (1, 2, 3) for own in metaqa.questions(data, hops, "test", 2000)]
-    with KnowledgeBase(folder) as kb:
+    with KnowledgeBase(folder, cache=0) as kb:
         kb.add(data / "metaqa/kb.txt")
         latencies(kb, asked)  # Otherwise only the idle pass would encode new words.
         return idle_and_busy(kb, asked, lambda n: (f"Sequel Number {n}", "has_genre", "Drama"))

@@ -225,6 +225,12 @@ def test_copies_of_a_passage_leave_room_for_the_next_hop(kb):
     assert "Quillon Works" in found(kb, "When was the maker of the Arlo Pump founded?", k=3)
 
 
+def test_so_do_its_revisions(kb):
+    revisions = (Document(f"v{at}", f"{library()[0].text} Revision {at}.", "Arlo Pump") for at in range(8))
+    kb.add([*library(), *revisions])
+    assert "Quillon Works" in found(kb, "When was the maker of the Arlo Pump founded?", k=3)
+
+
 def test_an_ordinary_word_is_not_a_mention(films):
     films.add([Document("a", "The oven lost heat overnight."), Document("b", "We screened Heat on Monday.")])
     assert not films.retrieve("What happened to the oven overnight?", k=1).facts

@@ -156,8 +156,8 @@ class ObjectEncoder(FunctionEncoder):
             name=getattr(own, "name", type(own).__name__),
             query=getattr(own, "encode_query", None),
         )
-        if hasattr(own, "window") and hasattr(own, "count_tokens"):
-            self.window, self.count_tokens = own.window, own.count_tokens
+        self.window = getattr(own, "window", None) or getattr(own, "max_seq_length", None)
+        self.count_tokens = getattr(own, "count_tokens", None)
 
 
 def fingerprint(url: str) -> str:

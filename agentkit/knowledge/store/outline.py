@@ -12,6 +12,8 @@ _FENCE = re.compile(r"`{3,}+(?=[^`]*$)|~{3,}+")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s")
 _DEFINITION = re.compile(r" *: +(?=\S)")
 _NAMED_CELLS = re.compile(r"[^:;]{1,80}: .*?; [^:;]{1,80}: ")  # How the HTML reader writes a row.
+# The line under a table's header, in Markdown or as reStructuredText and database shells draw it.
+TABLE_RULE = re.compile(r"(?=[^|+]*+[|+])(?=[^-=]*+[-=])[-=|+: \t]{3,}+\s*+")
 _TERM = 100  # The level of a defined term, plus its indent: it lies below any heading.
 _LONGEST_HEADING = 300  # Characters. A longer line is a paragraph with the wrong style.
 
@@ -26,6 +28,7 @@ class Block(NamedTuple):
     spaced: bool  # Whether a blank line comes before it.
     headings: tuple[str, ...]
     page: int
+    columns: str = ""  # The header of the table that it lies in the body of.
 
 
 def outline(text: str) -> Iterator[Block]:
@@ -36,7 +39,7 @@ def outline(text: str) -> Iterator[Block]:
     sections: dict[int, str] = {}  # By level.
     styles: list[str] = []
     last: Kind | None = None
-    fence, at, page, spaced, turned = "", 0, 1, True, True
+    fence, columns, at, page, spaced, turned = "", "", 0, 1, True, True
     for number, line in enumerate(lines):
         kind: Kind | None = None
         defining = _DEFINITION.match(line)
@@ -62,13 +65,22 @@ def outline(text: str) -> Iterator[Block]:
             kind, fence = "code", opening[0]
         elif (spaced or defining) and len(bare) <= _LONGEST_HEADING and _DEFINITION.match(lines[number + 1]):
             kind, sections = "heading", sections | {depth: " ".join(bare.split())}
-        elif "|" in bare or "\t" in bare or _NAMED_CELLS.match(bare):
+        elif (
+            "|" in bare
+            or "\t" in bare
+            or _NAMED_CELLS.match(bare)
+            or (columns and TABLE_RULE.fullmatch(bare))
+        ):
             kind = "row"
         elif spaced or last != "prose" or _ITEM.match(bare):
             kind = "prose"
+        if kind != "row" and line != "\f":
+            columns = ""
         if kind:
-            yield Block(at if last else 0, kind, spaced, tuple(sections.values()), page)
+            yield Block(at if last else 0, kind, spaced, tuple(sections.values()), page, columns)
             last, turned = kind, False
+        if kind == "row" and not columns and "|" in bare and TABLE_RULE.fullmatch(lines[number + 1]):
+            columns = " ".join(bare.strip("|").split())
         at += len(line)
         spaced = not bare
         if line.endswith("\f"):

@@ -85,12 +85,12 @@ class Splitter:
             if self._count(f"{place}\n{text}") <= self.window:
                 yield Piece(place, text, 0, blocks[0].page if paged else None)
                 return
-        places = {path: self._place(title, path) for path in {block.headings for block in blocks}}
+        places = {path: self._place(title, path) for path in set(map(_path, blocks))}
         rooms = {path: self.window - self._count(f"{place}\n") for path, place in places.items()}
         for run in self._runs(list(self._sections(text, blocks, rooms))):
             for units in self._divide(run, rooms):
                 own = [unit.block for unit in units]
-                if (path := _shared(own)) not in places:
+                if (path := _shared(own) + _columns(own[0])) not in places:
                     places[path] = self._place(title, path)
                 if (body := text[units[0].start : units[-1].end]).strip():
                     yield Piece(places[path], body, units[0].start, own[-1].page if paged else None)
@@ -129,10 +129,12 @@ class Splitter:
             if units and not lead and _opens_section(block, units[-1].block):
                 yield units
                 units, cost = [], _SECTION
+            elif block.columns and not units[-1].block.columns:
+                cost = _AFTER_HEADING  # A table's header stays with what follows it too.
             elif units and text[units[-1].start : block.start].rstrip().endswith(":"):
                 cost = max(cost, _INSIDE)  # It introduces this block.
             ends = SENTENCE_END.finditer(text, block.start, end) if block.kind == "prose" else ()
-            room = rooms[block.headings]
+            room = rooms[_path(block)]
             for span in pairwise([block.start, *(at.end() for at in ends if at.end() < end), end]):
                 for start, stop, size in self._fit(text, *span, max(room - lead, room // 2)):
                     units.append(_Unit(start, stop, size, cost, block))
@@ -176,7 +178,7 @@ class Splitter:
 
     def _divide(self, run: list[_Unit], rooms: dict[tuple[str, ...], int]) -> Iterator[list[_Unit]]:
         """Cut a run into as few passages as fit, of about one size, at the most natural places."""
-        room = min(rooms[unit.block.headings] for unit in run)
+        room = min(rooms[_path(unit.block)] for unit in run)
         first, left = 0, sum(unit.size for unit in run)
         while left > room and first < len(run) - 1:
             target = left / ceil(left / (_FILL * room))
@@ -192,6 +194,15 @@ class Splitter:
             yield run[first:at]
             first, left = at, left - size
         yield run[first:]
+
+
+def _columns(block: Block) -> tuple[str, ...]:
+    """Give the innermost heading of a passage that starts inside a table, and so lacks its header."""
+    return (block.columns,) if block.columns else ()
+
+
+def _path(block: Block) -> tuple[str, ...]:
+    return block.headings + _columns(block)
 
 
 def _opens_section(block: Block, last: Block) -> bool:
