@@ -413,3 +413,14 @@ def test_an_agent_passes_reasoning_back_with_the_results(server, kind):
     Agent([kind("m", base_url=server.url)], tools=[weather], max_steps=2).run("Weather?")
     sent = json.dumps(server.requests[1][2])
     assert "Hm." in sent and "Rain in Oslo" in sent and "author" not in sent
+
+
+@pytest.mark.parametrize("size", [1, 2, 4, 1000])
+@pytest.mark.parametrize("streamed", [True, False])
+def test_a_byte_order_mark_loses_nothing(size, streamed):
+    whole = json.dumps({"choices": [{"message": {"content": "ab"}, "finish_reason": "stop"}]}).encode()
+    body = b"\xef\xbb\xbf" + (sse([chat(content="a"), chat("stop", content="b")]) if streamed else whole)
+    turn = ChatTurn(ThinkTags())
+    for at in range(0, len(body), size):
+        list(turn.feed(body[at : at + size]))
+    assert list(turn.end())[-1].text == "ab"

@@ -4,6 +4,7 @@ import json
 import math
 import secrets
 from abc import ABC, abstractmethod
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
@@ -99,7 +100,9 @@ class Turn(ABC):
     def feed(self, chunk: bytes) -> Iterable[Delta]:
         """Give the Deltas that these bytes complete."""
         if self._events is None:
-            self._body += chunk if self._body else chunk.lstrip()
+            self._body += chunk
+            if not self._whole:
+                self._body = self._body.removeprefix(BOM_UTF8).lstrip()
             self._whole = self._body.startswith((b"{", b"["))
             if self._whole or len(self._body) < len(b"data:"):
                 return ()
