@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -18,6 +18,7 @@ MAX_CELL = 1_000_000  # Characters in one cell; Excel allows 32,767.
 MAX_DEPTH = 100  # Levels of nesting.
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_HTML, _MARKUP = (".htm", ".html"), ("text/html", "text/xml")
 
 
 @dataclass
@@ -98,9 +99,11 @@ class Input:
 
         with self.open() as file:
             data = file.read()  # All of it, because the only accent may be in the last line.
-        found = chardet.detect(
-            data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
-        )["encoding"]
+        detect = partial(chardet.detect, data, max_bytes=len(data) + 1, no_match_encoding="utf-8")
+        # Chardet gives a markup type only for a declared charset that the bytes bear out.
+        if self.suffix in _HTML and (page := detect(prefer_superset=True))["mime_type"] in _MARKUP:
+            return page["encoding"] or "utf-8"
+        found = detect(include_encodings=_ENCODINGS)["encoding"]
         if not found:
             raise self.error("holds binary data, not text. Save it as UTF-8.")
         if found == "Windows-1252" and not data.isascii():

@@ -90,6 +90,23 @@ def test_text_saved_on_windows_reads_the_same(read, encoding):
     assert read("a.md", "# Café\r\n\r\nDéjà vu.".encode(encoding)) == read("a.md", "# Café\n\nDéjà vu.")
 
 
+@pytest.mark.parametrize(
+    ("head", "text", "encoding"),
+    [
+        ('<meta charset="windows-1251">', "Возврат денег", "cp1251"),
+        ("<meta http-equiv=Content-Type content='text/html; charset=Shift_JIS'>", "返金は①五日", "cp932"),
+        ('<?xml version="1.0" encoding="koi8-r"?>', "Возврат", "koi8-r"),
+        ('<meta charset="iso-8859-1">', "“Größe”", "cp1252"),
+        ('<meta charset="windows-1251">', "Возврат денег", "utf-8"),
+        ('<meta charset="utf-8">', "Größe", "utf-16"),
+        ('<meta charset="no-such">', "Größe", "cp1252"),
+        ("<!doctype html>", "Größe", "cp1252"),
+    ],
+)
+def test_a_page_is_read_in_its_declared_charset_if_its_bytes_agree(read, head, text, encoding):
+    assert read("page.html", f"{head}<p>{text}".encode(encoding)).text == text
+
+
 def test_html_keeps_what_a_reader_sees(read):
     found = read(
         "a.html",
