@@ -18,8 +18,17 @@ _LONGEST = 80  # Characters in a name or relation. More is a clause, which links
 _APART = 300  # Characters between the two ends: about two sentences, the reach of a pronoun.
 _MENTIONS = 20  # Of one name that are tried, since each pair of mentions is.
 _LETTER = r"[^\W\u0e00-\u0eff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af]"  # Of a script that spaces its names.
-# The 5 in 3.5, 5,000 or -5 is not a whole word either.
-_MID_WORD = re.compile(rf"(?<={_LETTER}){_LETTER}|(?<=\d)[.,]\d|(?<=\d[.,])\d|(?<=(?<!\w)[-−])\d")
+_JOINT = "[-‐‑./@]"
+_MID_WORD = re.compile(
+    rf"(?<={_LETTER}){_LETTER}"
+    rf"|(?<={_LETTER}){_JOINT}{_LETTER}|(?<={_LETTER}{_JOINT}){_LETTER}"  # Inside pg-main or example.org.
+    r"|(?<=\b[A-Z]['’])[A-Z]"  # Inside O'Brien.
+    # Inside 5,000, 10:30, -5 or C++.
+    r"|(?<=\d)[,:]\d|(?<=\d[,:])\d|(?<=(?<!\w)[-−])\d|(?<=[A-Za-z])(?:\+\+|#(?!\w))"
+)
+# A compound that does name its first part, as Oslo-based and 30-day do.
+_DESCRIBING = re.compile(rf"(?:[A-Z]\w*-(?:born|made|led|[a-z]+ed|[a-z]+ing)|\d+-[a-z]+)\b(?!{_JOINT}\w)")
+_THOUSANDS = "[,.'’ \u00a0\u202f]?"
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?")
 _NEGATION = re.compile(r"\b(?:not|no|never|neither|nor|cannot)\b(?! only|\.)|n['’]t\b", re.IGNORECASE)
 
@@ -62,17 +71,18 @@ class Checker:
                 start = self._passage.start + cited[1] - len(text.lstrip())
                 where = {"document": self._passage.document, "start": start, "end": start + len(text.strip())}
                 page = {"page": self._passage.page} if self._passage.page else {}
-                return Fact(spelt[0], relation, _typed(spelt[1]), where | page)
+                value = _typed(target if _is_number(target) else spelt[1])
+                return Fact(spelt[0], relation, value, where | page)
         return None
 
     def _mentions(self, name: str) -> list[re.Match[str]]:
         """Find a name as whole words, in the text and above it."""
-        pattern = re.compile(r"\s+".join(map(re.escape, name.split())), re.IGNORECASE)
+        pattern = re.compile(_spellings(name), re.IGNORECASE)
         whole = (
             found
             for text in (self._place, self._text)
             for found in pattern.finditer(text)
-            if not any(_MID_WORD.match(text, edge) for edge in found.span())
+            if _is_whole(found)
         )
         return list(islice(whole, _MENTIONS))
 
@@ -99,9 +109,28 @@ class Checker:
         return first.start, last.end
 
 
+def _is_whole(found: re.Match[str]) -> bool:
+    text, (start, end) = found.string, found.span()
+    describes = text.startswith("-", end) and _DESCRIBING.match(text, end - len(found[0].split()[-1]))
+    return not _MID_WORD.match(text, start) and bool(describes or not _MID_WORD.match(text, end))
+
+
 def _is_name(text: str) -> bool:
     # In capitals, a function word is an acronym, such as WHO.
     return len(text) <= _LONGEST and (text.isupper() or any(w not in english.FUNCTION for w in words(text)))
+
+
+def _is_number(text: str) -> bool:
+    return isinstance(_typed(text), int | float)
+
+
+def _spellings(name: str) -> str:
+    """Give a pattern for a name. A number may be written with any marks for its thousands and its point."""
+    if not _is_number(name):
+        return r"\s+".join(map(re.escape, name.split()))
+    whole, point, fraction = name.partition(".")
+    grouped = re.sub(r"(?<=\d)(?=(?:\d{3})+$)", _THOUSANDS, whole).replace("-", "[-−]")
+    return grouped + "[.,]" * len(point) + fraction
 
 
 def _typed(text: str) -> Value:
