@@ -52,6 +52,7 @@ class Conversation:
     def add(self, question: str, result: Result) -> None:
         """Add a run as a turn. Evidence is left out: the next run retrieves afresh, under ids of its own."""
         answer = citing.without(result.answer, [*result.citations, *result.unverified])
+        answer = answer.partition(" Not settled, but ")[0]  # It quotes retrieved text, outside any fence.
         calls = [
             (
                 step.request,

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
+from copy import deepcopy
 from functools import partial
 from typing import Any, cast
 
@@ -21,6 +22,7 @@ from agentkit.tools.function import Tool
 from agentkit.tools.observation import Observation, observe, observe_failure
 from agentkit.tools.search import FIND_TOOLS, SEARCH, read_question
 
+_FLAT = frozenset([str, int, float, bool])
 _BACKOFF = 0.1  # Seconds before a first retry, doubled for each further one: a dropped connection's scale.
 
 
@@ -67,7 +69,10 @@ class Attempt:
         if tool.wants_context:
             question, knowledge = state.run.question, state.agent.knowledge
             context = RunContext(question, state.context, state.sources, limit, knowledge, self.id)
-        return tool.bind(self.call.arguments, context), context
+        given = self.call.arguments
+        if isinstance(given, dict) and not _FLAT.issuperset(map(type, given.values())):
+            given = deepcopy(given)  # A tool may change a list, and the journal must keep what was asked.
+        return tool.bind(given, context), context
 
     def make(self) -> Generator[Work, None, None]:
         """Make the call. Only the run's own deadline leaves it with no outcome."""

@@ -1,6 +1,9 @@
 """What a run has asked and been given, kept so that a paused run can go on without doing it again."""
 
+import threading
+from collections import deque
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -37,12 +40,13 @@ class Journal:
     A place is a step's number, after the places of the calls that led to it: "3/0".
     """
 
-    __slots__ = ("_noted", "begin", "paused", "waiting")
+    __slots__ = ("_lock", "_noted", "begin", "paused", "waiting")
     begin: "Callable[[], Paused]"
 
     def __init__(self, paused: "Paused | None") -> None:
         self.paused = paused
-        self._noted: list[tuple[str, Step, Any]] = []
+        self._noted: deque[tuple[str, Step, Any]] = deque()
+        self._lock = threading.Lock()  # Agents that are tools of tools may be on threads of their own.
         self.waiting: list[ToolCall] = []
 
     def note(self, place: str, step: Step, result: Evidence | Reply | Called) -> None:
@@ -51,11 +55,12 @@ class Journal:
 
     def flush(self) -> "Paused":
         """Write out what was noted."""
-        paused = self.paused = self.paused or self.begin()
-        for place, step, result in self._noted:
-            paused.journal[place] = {"request": _request(step), "result": _written(result)}
-        self._noted.clear()
-        paused.sync()
+        with self._lock:
+            paused = self.paused = self.paused or self.begin()
+            while self._noted:
+                place, step, result = self._noted.popleft()
+                paused.journal[place] = {"request": _request(step), "result": _written(result)}
+            paused.sync()
         return paused
 
     def recall(self, place: str, step: Step) -> Any:
@@ -76,7 +81,8 @@ class Journal:
 
     def ticket(self, place: str, call: ToolCall) -> ToolCall:
         """Give a call under an id that is the same after any resumption, and in no other run."""
-        self.paused = self.paused or self.begin()
+        with self._lock:
+            self.paused = self.paused or self.begin()
         return self.paused.ticket(place, call)
 
 
@@ -99,9 +105,7 @@ def _written(result: Evidence | Reply | Called) -> dict[str, Any]:
 
 
 def _read(kind: str, data: dict[str, Any]) -> Evidence | Reply | Called:
-    from copy import deepcopy
-
-    data = deepcopy(data)  # A tool may change its arguments.
+    data = deepcopy(data)  # The result is the caller's to change.
     if kind == "retrieve":
         return Evidence.from_dict(data)
     usage = Usage(**data["usage"])

@@ -1,5 +1,6 @@
 """A request to the knowledge."""
 
+import math
 from collections.abc import Generator
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,8 @@ from agentkit.knowledge.evidence import EVERYTHING, Evidence
 from agentkit.loop.state import Doing, State
 from agentkit.planners.protocol import Retrieve
 from agentkit.result import Step
-from agentkit.runtime.work import NEVER, Work
+from agentkit.runtime.cancelling import after
+from agentkit.runtime.work import Work
 
 
 def describe(state: State) -> Doing[str]:
@@ -25,8 +27,7 @@ def retrieve(state: State, request: Retrieve) -> Doing[Evidence]:
 def look_up(state: State, question: str, **options: Any) -> Generator[Work, None, Evidence]:
     """Retrieve, and leave the run as it is. An agent's knowledge keeps a deadline by itself."""
     options |= {"deadline": state.deadline.timeout, "sources": state.sources}
-    # But it cannot see a cancellation, so it is left behind then, unless it has no time anyway.
-    limit = state.deadline if state.deadline.timeout is None and state.deadline.left else NEVER
+    limit = after(math.inf, state.deadline)  # But it cannot see a cancellation.
     yield (work := Work.of(state.agent.knowledge, "retrieve", limit, question, **options))
     found: Evidence = work.result()
     return found if found.question else replace(found, question=question)

@@ -74,7 +74,7 @@ def _state(agent: Settings, question: str, paused: "Paused | None", options: Run
         raise InputError(f"cancel must be a threading.Event or an asyncio.Event, not {cancel!r:.60}.")
     deadline = Deadline(seconds) if cancel is None else Cancellable(seconds, cancel)
     state = State.of(agent, question, Journal(paused), deadline, sources, options.get("context"))
-    if (kind := options.get("output")) is not None:
+    if (kind := options.get("output")) not in (None, str):
         from agentkit.planners.typed import shape
 
         if agent.model is None:

@@ -14,7 +14,7 @@ _ADMISSIONS = {
     "step_limit": "I reached the step limit.",
     "repeating": "I stopped, because I kept making the same calls with the same results.",
 }
-_DOES_NOT_KNOW = re.compile(r"I (do not|don['’]t) know\b")
+_DOES_NOT_KNOW = re.compile(r"((I am |I['’]m )?[Ss]orry[,.] (but )?)?I (do not|don['’]t) know\b")
 _GUESSES = 20  # An unsettled reading of a hub can have thousands of answers.
 
 

@@ -83,8 +83,9 @@ def _bears_out(sentence: str, asked: set[str], cited: set[str]) -> bool:
     words = _WORD.findall(sentence)
     new = [(at, w) for at, w in enumerate(words) if not w[0].islower() and w.casefold() not in asked]
     # A first word may be no name, and one digit may be a count of what is cited.
-    claims = any(len(word) > 1 and (word[0].isdigit() or (at > 0 and word[0].isupper())) for at, word in new)
-    return not claims or any(word.casefold().replace(",", "") in cited for _, word in new)
+    claims = [w for at, w in new if len(w) > 1 and (w[0].isdigit() or (at > 0 and w[0].isupper()))]
+    enough = claims if any(word[0].isdigit() for word in claims) else [word for _, word in new]
+    return not claims or any(word.casefold().replace(",", "") in cited for word in enough)
 
 
 def _words(text: str) -> set[str]:

@@ -213,3 +213,12 @@ def test_a_run_goes_on_in_another_process_and_survives_its_crash(tmp_path, secon
         return subprocess.check_output([sys.executable, "-c", PROGRAM, stage], cwd=tmp_path, text=True)
 
     assert list(map(process, ["start", second, "resume"])) == ["look\n", printed, "Done.\n"]
+
+
+def test_a_tool_that_changes_its_arguments_does_not_change_the_journal():
+    @tool(approval=True)
+    def send(rows) -> int:
+        return rows.pop()
+
+    agent = Agent(ScriptedModel([ToolCall("send", {"rows": [1]})] * 2 + ["Sent."]), tools=[send])
+    assert agent.run(approved(agent.run(approved(agent.run("Go."))))).answer == "Sent."

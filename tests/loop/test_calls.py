@@ -163,7 +163,7 @@ def test_evidence_from_a_tool_is_shown_under_the_runs_ids(run, seen, films):
     def born(context: RunContext):
         return context.knowledge.retrieve("Where was Francis Ford Coppola born?")
 
-    query = ToolCall(query_knowledge.spec.name, {"start": ["Collateral"], "path": ["starring"]})
+    query = ToolCall(query_knowledge.spec.name, {"start": "Collateral", "path": ["starring"]})
     agent = Agent(
         ScriptedModel([[ToolCall("born"), query], "Done."]), films, [born, query_knowledge], "react"
     )

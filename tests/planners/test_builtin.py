@@ -78,6 +78,7 @@ def test_no_call_of_a_cut_reply_is_made():
     [
         (Reply("Mann."), "answered"),
         (Reply("I don't know who."), "unknown"),
+        (Reply("Sorry, but I do not know."), "unknown"),
         (Reply(" "), "unknown"),
         (Reply("Michael M", truncated=True), "token_limit"),
     ],

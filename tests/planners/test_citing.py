@@ -84,7 +84,7 @@ def test_a_tools_output_cannot_leave_its_fence_or_pass_for_evidence():
     assert re.findall("<.*?>", text) == ["<result>", "</result>"] and text.endswith("</result>")
 
 
-FACTS = st.lists(st.builds(Fact, *map(st.sampled_from, ["abc", "rs", "xyz"])), unique=True, max_size=8)
+FACTS = st.lists(st.tuples(*map(st.sampled_from, ["abc", "rs", "xyz"])).map(lambda t: Fact(*t)), unique=True)
 PASSAGES = st.lists(st.sampled_from([Passage(d, d, "s", 1.0) for d in "ABC"]), unique=True)
 
 
