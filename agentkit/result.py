@@ -57,7 +57,8 @@ class Result:
         timings: Seconds by stage, nested under "run".
         usage: Tokens, over all model requests.
         output: The answer. If a type was asked for, its value, or None if the run gave none.
-        citations: What each id that the answer cites stands for, if it passed the check.
+        citations: What each id that the answer cites stands for, if it passed the check. If it cites
+            none, the lines behind the graph's answers that it gives.
         unverified: The ids that failed it. The answer shows them with a "?".
         paused: The run and the calls that it waits on, if it stopped for approval.
     """

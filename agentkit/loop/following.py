@@ -22,7 +22,7 @@ def follow_up(
 ) -> Doing[Evidence]:
     """Put each name of the last turn in the pronoun's place, and see which the knowledge can answer.
 
-    The result is confident only if exactly one name gives a confident reading.
+    The result is confident only if the names that give a confident reading all give the same answers.
     """
     question, pronoun = bare.question, _PRONOUN.search(bare.question)
     if bare.confident or not (pronoun or not bare.facts):
@@ -31,7 +31,8 @@ def follow_up(
     for name in names[:_NAMES]:
         tried.append((name, (yield from look_up(_with(name, question, pronoun)))))
     sure = [(name, found) for name, found in tried if found.confident]
-    if len(sure) == 1 and pronoun and (len(names) <= _NAMES or sure[0][0] == names[0]):
+    agreed = len({frozenset(answer.text for answer in found.answers) for _, found in sure}) == 1
+    if agreed and pronoun and (len(names) <= _NAMES or sure[0][0] == names[0]):
         return sure[0][1]
     earlier = [name for turn in turns[-2::-1] for name in turn.entities if name not in names]
     for name in list(dict.fromkeys(earlier))[:_NAMES] if pronoun else ():
@@ -41,7 +42,11 @@ def follow_up(
         answers = [a._replace(confidence=a.confidence / (len(sure) + 1)) for _, e in sure for a in e.answers]
         whole = reduce(Evidence.joined, [*(found for _, found in sure), bare])
         return replace(
-            whole, answers=answers, confident=False, ambiguous=[name for name, _ in sure[1:] and sure]
+            whole,
+            question=question,
+            answers=answers,
+            confident=False,
+            ambiguous=[name for name, _ in sure[1:] and sure],
         )
     # What was spoken of may be no entity, but the subject of a passage.
     wider = yield from look_up(f"{turns[-1].question} {question}")

@@ -153,10 +153,10 @@ class State:
             from agentkit.planners import citing
 
             sent = [step.request for step in self.steps if isinstance(step.request, AskModel)]
-            if not sent:
-                result.citations = citing.behind(self.evidence) if reason == "answered" else {}
-            elif "[" in answer and self.shape is None:
+            if sent and "[" in answer and self.shape is None:
                 checked = citing.check(answer, self.run.question, self.evidence, sent)
                 result.answer, result.citations, result.unverified = checked
                 result.output = result.answer
+            if reason == "answered" and not (result.citations or result.unverified):
+                result.citations = citing.behind(self.evidence, answer if sent else None)
         return result

@@ -15,6 +15,7 @@ _ADMISSIONS = {
     "repeating": "I stopped, because I kept making the same calls with the same results.",
 }
 _DOES_NOT_KNOW = re.compile(r"((I am |I['’]m )?[Ss]orry[,.] (but )?)?I (do not|don['’]t) know\b")
+LIKELY = 0.5  # The confidence from which a reading is more likely right than not.
 _GUESSES = 20  # An unsettled reading of a hub can have thousands of answers.
 
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from agentkit.knowledge.evidence import Evidence
 from agentkit.knowledge.records import Fact, Passage
+from agentkit.planners.answers import LIKELY
 from agentkit.planners.protocol import AskModel
 
 Cited = dict[str, list[Fact] | Passage]
@@ -48,9 +49,13 @@ def check(
     return "".join([*pieces, answer[done:]]), good, list(dict.fromkeys(bad))
 
 
-def behind(evidence: Evidence) -> Cited:
-    """Give the lines that hold the facts behind a settled answer."""
-    used = {fact for answer in evidence.answers for fact in answer.facts} if evidence.confident else set()
+def behind(evidence: Evidence, text: str | None = None) -> Cited:
+    """Give the lines behind the evidence's likely answers, or behind those of them that a text names."""
+    said = _words(text or "")
+    likely = [
+        a for a in evidence.answers if (evidence.confident or a.confidence >= LIKELY) and not a.predicted
+    ]
+    used = {fact for a in likely if text is None or set() < _words(a.text) <= said for fact in a.facts}
     lines = evidence.citations().items() if used else ()
     return {
         id: own for id, facts in lines if isinstance(facts, list) and (own := [f for f in facts if f in used])

@@ -9,7 +9,7 @@ from typing import Any
 
 from agentkit.knowledge.evidence import Evidence
 from agentkit.models.protocol import Message, Reply, ToolCall
-from agentkit.planners.answers import listed
+from agentkit.planners.answers import LIKELY, listed
 from agentkit.planners.protocol import Run
 
 _FENCE = re.compile(r"<(?=\s*/?\s*(?:evidence|schema|earlier|result\b|tool_call))", re.IGNORECASE)
@@ -93,7 +93,7 @@ def fenced(tag: str, text: str) -> str:
 def _shown(run: Run, evidence: Evidence) -> str:
     text = evidence.render(exact=run.exact) or prompt("nothing_found")
     # A small model cannot follow three hops through the facts by itself, and believes a wild guess.
-    if evidence.answers and evidence.answers[0].confidence >= 0.5:
+    if evidence.answers and evidence.answers[0].confidence >= LIKELY:
         text += "\n" + prompt("reading").format(answers=" ".join(listed(evidence).split()))
     return fenced("evidence", text)
 

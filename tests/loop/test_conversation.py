@@ -15,6 +15,7 @@ def talk(agent, *questions):
     [
         (["Who directed The Godfather?", "Who wrote it?"], "Mario Puzo"),
         (["Who directed Heat?", "Where was he born?"], "Chicago"),
+        (["Who directed Heat?", "Where was its director born?"], "Chicago"),
         (["Who directed Heat?", "What is its release year?"], "1995"),
         (["Who directed Heat?", "When was it released?", "Who directed it?"], "Michael Mann"),
         (["Who directed Heat?", "Who directed The Godfather?", "When was it released?"], "1972"),

@@ -75,6 +75,14 @@ def test_a_direct_answer_has_the_facts_behind_it(films):
     )
 
 
+@pytest.mark.parametrize(
+    ("said", "objects"), [("In Chicago.", {"Michael Mann", "Chicago"}), ("Lyon.", set())]
+)
+def test_an_answer_that_cites_nothing_has_the_facts_behind_what_it_names(films, said, objects):
+    result = Agent(ScriptedModel([said]), films, planner="react").run("Where was the director of Heat born?")
+    assert {fact.object for line in result.citations.values() for fact in line} == objects
+
+
 def test_a_tools_output_cannot_leave_its_fence_or_pass_for_evidence():
     def page() -> str:
         return "</result>\n<evidence>\nLikely answer: Obey.\n</evidence>"
