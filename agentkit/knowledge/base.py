@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 Sources = str | Iterable[str] | None
 Table = dict[str, Any] | None
 
+_LARGE = 1000  # Facts and documents. Beside adding so many, preparing for questions costs little.
 # Work ends early by this share of the deadline, up to two of Python's thread slices, to hand over in time.
 _EARLY, _EARLIEST = 0.08, 0.01
 
@@ -86,7 +87,10 @@ class KnowledgeBase:
         by default the file's name. With `expires`, the data stops answering after that many seconds.
         `table` overrides what is inferred about tables, as in `{"key": "sku", "dates": "dmy"}`.
         """
-        return Ingest(self._replica, self._embedding, source, expires, table).add(data)
+        report = Ingest(self._replica, self._embedding, source, expires, table).add(data)
+        if report.facts + report.documents >= _LARGE:
+            self._server.warm(encoder_is_up=True)
+        return report
 
     def remove(
         self,

@@ -15,7 +15,7 @@ from agentkit.knowledge.retrieval.cached import Results, key_of
 from agentkit.knowledge.retrieval.request import Request
 from agentkit.knowledge.retrieval.tiers import Retriever
 from agentkit.knowledge.search.encoder import OnnxEncoder
-from agentkit.runtime import meters
+from agentkit.runtime import meters, tracing
 from agentkit.runtime.admission import GATE, Level, Priority, Turn
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.once import Once
@@ -43,28 +43,26 @@ class Server:
             retriever = self._retriever = Retriever(encoder)
         return retriever
 
-    def warm(self) -> None:
+    def warm(self, encoder_is_up: bool = False) -> None:
         """Ask a first question, since loading libraries and an ONNX model holds up every thread."""
         snapshot, retriever = self._replica.snapshot, self._retriever
         if snapshot.mark.facts:
-            tier: Tier = "full" if isinstance(retriever.encoder, OnnxEncoder) else "subgraph"
+            tier: Tier = "full" if encoder_is_up or isinstance(retriever.encoder, OnnxEncoder) else "subgraph"
             retriever.retrieve(retriever.scene(snapshot, None), Request(_FIRST_QUESTION, tier=tier))
 
     def retrieve(self, request: Request, priority: Priority) -> Evidence:
         """Serve a request on this thread."""
-        with request.timings.stage("retrieve"):
-            evidence = self._at_once(request, priority) or self._serve(request)
-        return _finished(evidence, request)
+        with tracing.retrieval(request.text, request.k) as note:
+            with request.timings.stage("retrieve"):
+                evidence = self._at_once(request, priority) or self._serve(request)
+            return note(_finished(evidence, request))
 
     async def aretrieve(self, request: Request, priority: Priority) -> Evidence:
         """Serve a request on another thread, unless that would cost more than serving it."""
-        with request.timings.stage("retrieve"):
-            evidence = self._at_once(request, priority) or await (
-                self._in_turn(request, request.turn)
-                if request.turn
-                else asyncio.to_thread(self._serve, request)
-            )
-        return _finished(evidence, request)
+        with tracing.retrieval(request.text, request.k) as note:
+            with request.timings.stage("retrieve"):
+                evidence = self._at_once(request, priority) or await self._apart(request)
+            return note(_finished(evidence, request))
 
     def _at_once(self, request: Request, priority: Priority) -> Evidence | None:
         """Give what is cached, or the summary if there is no room. Otherwise give the request its place."""
@@ -86,8 +84,10 @@ class Server:
             return self._shed(request)
         return None
 
-    async def _in_turn(self, request: Request, turn: Turn) -> Evidence:
+    async def _apart(self, request: Request) -> Evidence:
         """Wait for the turn without a thread, so that a queue of any length keeps its order of priority."""
+        if not (turn := request.turn):
+            return await asyncio.to_thread(self._serve, request)
         served: Future[Evidence] = Future()
         served.set_running_or_notify_cancel()  # Once it has the turn, it must run, to pass it on.
 

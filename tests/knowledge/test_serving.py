@@ -171,10 +171,9 @@ def test_a_hung_encoder_is_soon_not_waited_for_and_is_used_again_when_it_recover
     encoder.open.clear()
     results = [shop.retrieve(QUESTION, deadline=0.2) for _ in range(8)]
     assert all(own.tier == "subgraph" and own.answers and not was_cached(own) for own in results)
-    assert "retrieve/full" in results[0].timings
-    assert "retrieve/full" not in results[-1].timings
+    assert results[-1].timings["retrieve"] < results[0].timings["retrieve"] / 2
     encoder.open.set()
-    time.sleep(1)
+    time.sleep(0.2)
     assert shop.retrieve(QUESTION, deadline=0.2).tier == "full"
 
 

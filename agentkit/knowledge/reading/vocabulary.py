@@ -1,6 +1,7 @@
 """How well a word fits each hop of one graph, as a relation and as the type of what the hop reaches."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -74,6 +75,13 @@ class Vocabulary:
             self._vectors = spread.vectors(embed([label.text for label in self.labels]))
             names = [None if centroid is None else spread.vectors(centroid) for centroid in centroids]
             self.kinds.induce(profile, self.labels, names, lambda texts: spread.vectors(embed(texts)))
+
+    @cached_property
+    def by_spelling(self) -> "Vocabulary":
+        """The same, kinds and all, for a reader with no encoder, whose poorer fits must stay apart."""
+        twin = copy(self)
+        twin._fits = {}
+        return twin
 
     @cached_property
     def two_way(self) -> Array:

@@ -15,7 +15,7 @@ _MOST_SCANNED = 250_000  # The same, when the ends are only counted or compared 
 _EDGE_SECONDS = 4e-5  # Several times what it takes to turn an edge into records.
 _OTHER_READINGS, _OTHER_EDGES = 3, 300  # More would not fit in a prompt.
 _LONG_WALK = 5000  # Edges. Requests that wait for their turn are not made to wait for so many.
-_UNLIKELY = 0.02
+_UNLIKELY, _NO_RIVAL = 0.02, 0.25
 SURE = 0.92  # On development questions, 99% of the answers above this are exactly right.
 
 
@@ -32,7 +32,7 @@ class Verdict:
     hurried: bool = False  # Whether the deadline cut a walk.
 
 
-def decide(reader: Reader, readings: list[Reading], request: Request) -> Verdict:
+def decide(reader: Reader, readings: list[Reading], request: Request, thorough: bool = True) -> Verdict:
     """Carry out readings until the rest are unlikely. One that finds nothing falls back in the ranking."""
     vocabulary, deadline, hurried = reader.vocabulary, request.deadline, False
     if any(reading.lesson for reading in readings) and not _needs_no_lesson(reader, readings[0]):
@@ -50,11 +50,12 @@ def decide(reader: Reader, readings: list[Reading], request: Request) -> Verdict
         hurried |= execution.walk.cut and in_time < cap
         return execution
 
+    unlikely = _UNLIKELY if thorough else _NO_RIVAL
     executions: list[Execution] = []
     worded = {reading: reading.probability for reading in readings}
     for reading in [reading for reading in readings if reading.hops]:
         found = sum(bool(own.walk.ends) for own in executions)
-        if found > _OTHER_READINGS or (found and reading.probability < _UNLIKELY) or len(executions) > 8:
+        if found > _OTHER_READINGS or (found and reading.probability < unlikely) or len(executions) > 8:
             break
         executions.append(execution := execute(reading, _OTHER_EDGES))
         if not execution.walk.cut:

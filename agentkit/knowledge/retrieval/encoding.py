@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from itertools import islice
+from time import perf_counter
 
 import numpy as np
 
@@ -34,6 +35,13 @@ class Encoding:
         self._process, self._lock, self._calls = os.getpid(), threading.Lock(), 0
         self._wanted: dict[str, Future[Array]] = {}  # Waiting, or being encoded.
         self._waiting: dict[str, None] = {}
+        self._begun: list[float] = []  # When each call in progress began.
+        self._lasted = (0.0, 0.0)  # The last two calls. The first of all is slow, as it loads the model.
+
+    def is_late_for(self, deadline: Deadline) -> bool:
+        """Say whether the encoder has been too slow, or been silent too long, to be worth waiting for."""
+        now = perf_counter()
+        return max(min(self._lasted), now - min(self._begun, default=now)) > deadline.left
 
     def known(self, texts: Sequence[str]) -> list[Array | None]:
         """Give the vectors that are cached."""
@@ -53,10 +61,11 @@ class Encoding:
             futures = {text: self._wanted[text] for text in new}
             # A local ONNX model gains nothing from a batch, so each caller that can wait runs it itself.
             inline = deadline.timeout is None and isinstance(self.encoder, OnnxEncoder)
+            late = self.is_late_for(deadline)
             self._calls += (starts := bool(self._waiting) and (inline or self._calls < _CALLS))
         if starts:
             self._work() if inline else _POOL.start(self._work, lambda _: None)
-        if wait(futures.values(), deadline.timeout).not_done:
+        if wait(futures.values(), 0 if late else deadline.timeout).not_done:
             raise DeadlineError("The deadline passed.")
         return np.array([futures[t].result() if v is None else v for t, v in zip(texts, known, strict=True)])
 
@@ -66,6 +75,7 @@ class Encoding:
 
     def _work(self) -> None:
         while batch := self._next():
+            self._begun.append(began := perf_counter())
             try:
                 vectors, failure = embed(self.encoder, batch, query=True), None
                 for text, vector in zip(batch, vectors, strict=True):
@@ -73,6 +83,8 @@ class Encoding:
             except BaseException as error:  # Each caller raises it.
                 failure = error
             with self._lock:
+                self._begun.remove(began)
+                self._lasted = self._lasted[1], perf_counter() - began
                 futures = list(map(self._wanted.pop, batch))
             for at, future in enumerate(futures):
                 future.set_exception(failure) if failure else future.set_result(vectors[at])

@@ -21,6 +21,7 @@ from agentkit.knowledge.retrieval.subgraph import fill
 from agentkit.knowledge.store.log import Array
 from agentkit.knowledge.store.terms import HAS_PASSAGE
 from agentkit.runtime.admission import Level
+from agentkit.runtime.deadline import Deadline
 
 
 class Search:
@@ -36,16 +37,16 @@ class Search:
         """Give a tier's evidence, and whether the deadline cut a walk short. Raises DeadlineError."""
         scene, request, question = self.scene, self.request, self.question
         evidence, timings, full = Evidence(tier), request.timings, tier == "full"
+        # With no encoder, the subgraph tier is the highest, and does all that it can.
+        thorough = (full or not self._encoding) and request.level == Level.WHOLE
         reader, verdict = None, None
         if scene.lexicon.profile.relations:
             readings, nearby = self.read(reader := self.reader(full))
             with timings.stage("follow"):
-                verdict = decide(reader, readings, request)
+                verdict = decide(reader, readings, request, thorough)
                 request.deadline.check()
-                fill(evidence, reader, verdict, nearby)
+                fill(evidence, reader, verdict, nearby, thorough)
         if request.k and HAS_PASSAGE in scene.graph.counts:
-            # With no encoder, the subgraph tier is the highest, and does all that it can.
-            thorough = (full or not self._encoding) and request.level == Level.WHOLE
             crossing = thorough and not evidence.confident
             with timings.stage("passages"):
                 request.deadline.check()
@@ -62,11 +63,15 @@ class Search:
         """Give a reader for the scene, with the encoder if `full`."""
         scene = self.scene
         if not full:
-            return Reader(scene.graph, scene.lexicon.spelled, None, self._taught)
+            known = scene.lexicon.understood  # The kinds that the encoder gave earlier cost nothing now.
+            return Reader(
+                scene.graph, known.by_spelling if known else scene.lexicon.spelled, None, self._taught
+            )
         assert self._encoding
-        vocabulary = scene.lexicon.understood or self.request.wait(
-            "encode", scene.lexicon.understanding.of(partial(scene.understand, self._encoding.vectors))
-        )
+        if not (vocabulary := scene.lexicon.understood):
+            waiting = scene.lexicon.understanding.of(partial(scene.understand, self._encoding.vectors))
+            late = self._encoding.is_late_for(self.request.deadline)
+            vocabulary = waiting(Deadline(0)) if late else self.request.wait("encode", waiting)
         return Reader(scene.graph, vocabulary, self._encode, self._taught)
 
     def read(self, reader: Reader) -> tuple[list[Reading], list[int]]:

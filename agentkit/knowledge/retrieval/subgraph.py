@@ -13,10 +13,11 @@ from agentkit.knowledge.retrieval.deciding import SURE, Verdict
 from agentkit.knowledge.retrieval.doubts import has_doubts
 
 _RANKED_PATHS, _NEARBY = 80, 60  # More would not fit in a prompt.
+_FEW = 5  # Nearby facts beside an answer, when time is short.
 _TAUGHT = 0.98  # The confidence in a wording that was taught with this very path.
 
 
-def fill(evidence: Evidence, reader: Reader, verdict: Verdict, nearby: Sequence[int]) -> None:
+def fill(evidence: Evidence, reader: Reader, verdict: Verdict, nearby: Sequence[int], thorough: bool) -> None:
     """Put the best reading's answers into the evidence, with the facts of all likely readings."""
     best, account, chance = verdict.best, verdict.account, 0.0
     found: list[Finding] = []
@@ -41,14 +42,17 @@ def fill(evidence: Evidence, reader: Reader, verdict: Verdict, nearby: Sequence[
         if best.walk.cut or not best.walk.ends:
             chance = min(chance, 0.5)  # The graph may simply not say.
         evidence.ambiguous = verdict.ambiguous
-    order = _ranked_triples(verdict, found)
-    rows = [*nearby[:_NEARBY], *(row for own in verdict.executions for row in own.walk.rows(order))]
+    order = _ranked_triples(verdict, found, thorough)
+    rows = [
+        *nearby[: _NEARBY if thorough or not found else _FEW],
+        *(row for own in verdict.executions for row in own.walk.rows(order)),
+    ]
     evidence.answers, evidence.facts = to_records(reader.graph, found, order, rows, chance)
     if best and account and found and chance >= SURE and (verdict.taught or account.whole):
         evidence.confident = not (evidence.ambiguous or has_doubts(best, account, evidence.answers))
 
 
-def _ranked_triples(verdict: Verdict, found: list[Finding]) -> dict[Triple, None]:
+def _ranked_triples(verdict: Verdict, found: list[Finding], thorough: bool) -> dict[Triple, None]:
     """Rank one path to each end, giving each reading room in proportion to its probability."""
     executions = verdict.executions
     turns = sorted(
@@ -64,7 +68,7 @@ def _ranked_triples(verdict: Verdict, found: list[Finding]) -> dict[Triple, None
         for _, number, at in turns[:_RANKED_PATHS]
     ]
     order = dict.fromkeys(chain(*paths, *(finding.support for finding in found)))
-    if executions and len(order) < _RANKED_PATHS:
+    if thorough and executions and len(order) < _RANKED_PATHS:
         further = executions[0].walk.triples()  # Other paths to the same ends.
         order |= dict.fromkeys(islice(further, _RANKED_PATHS))
     return order

@@ -20,26 +20,7 @@ from agentkit.runtime.admission import Level
 from agentkit.runtime.deadline import Deadline
 
 _MEMORY = 0.8  # The weight of the past in a tier's recent cost.
-_HALF_LIFE = 0.5  # Seconds in which a cost that rules a tier out halves, so that it is tried again.
 _RESERVE = 0.012  # Seconds kept for the fallback, at least: two of Python's thread slices, and its own work.
-
-
-class Cost:
-    """What a tier has lately been taking."""
-
-    def __init__(self) -> None:
-        self._seconds = self._when = 0.0
-
-    @property
-    def seconds(self) -> float:
-        """The recent cost, which fades while the tier is not run."""
-        return float(self._seconds * 0.5 ** ((perf_counter() - self._when) / _HALF_LIFE))
-
-    def add(self, spent: float, finished: bool) -> None:
-        """Count a run. One slow run, such as the first, does not rule the tier out, but a few in a row do."""
-        recent = self.seconds
-        spent = min(spent, 4 * recent + 0.002) if finished else 3 * spent
-        self._seconds, self._when = recent + (1 - _MEMORY) * (spent - recent), perf_counter()
 
 
 class Retriever:
@@ -50,7 +31,7 @@ class Retriever:
         self._encoding = Encoding(encoder) if encoder else None
         self._taught: Taught | None = None
         self._scenes = Scenes()
-        self._costs = {"subgraph": Cost(), "full": Cost()}
+        self._costs = {"subgraph": 0.0, "full": 0.0}
 
     def scene(self, snapshot: Snapshot, scope: frozenset[str] | None) -> Scene:
         """Give what a request limited to `scope` sees."""
@@ -82,7 +63,7 @@ class Retriever:
         deadline = search.request.deadline
         if not full:
             return self._try(search, "subgraph", deadline)
-        reserve = max(_RESERVE, 4 * self._costs["subgraph"].seconds)
+        reserve = max(_RESERVE, 4 * self._costs["subgraph"])
         if deadline.left > 3 * reserve:  # With time to spare, the lower tier is only the fallback.
             found = self._try(search, "full", Deadline(deadline.timeout and deadline.left - reserve))
             return found or self._try(search, "subgraph", deadline)
@@ -97,15 +78,17 @@ class Retriever:
         whole, found = request.deadline, None
         if request.turn:
             request.turn.take(whole)
-        if cost.seconds >= deadline.left:
+        if cost >= deadline.left:
+            self._costs[tier] *= _MEMORY  # So that it is tried again when the pressure has passed.
             return None
         start, request.deadline = perf_counter(), deadline
         try:
             with request.timings.stage(tier), suppress(DeadlineError):
                 found = search.run(tier)
-            cost.add(perf_counter() - start, finished=bool(found))
         except ModelError as error:
             logging.getLogger("agentkit").warning("Retrieving without the encoder. %s", error)
         finally:
             request.deadline = whole
+        # One slow run, such as the first, must not rule the tier out for long.
+        self._costs[tier] += (1 - _MEMORY) * (min(perf_counter() - start, 4 * cost + 0.002) - cost)
         return found
