@@ -41,6 +41,7 @@ class Agent:
         max_tools: With more tools than this, the model is shown a shortlist, and can look for others.
         context_tokens: The most tokens in one request, if that is to be less than the model's window.
         exact: Sources whose text is never shortened.
+        grounded: With knowledge, an answer whose names or years the model was never shown is unknown.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Agent:
         max_tools: int = 40,
         context_tokens: int | None = None,
         exact: str | Iterable[str] = (),
+        grounded: bool = True,
     ) -> None:
         if not isinstance(instructions, str | None):
             raise InputError(f"instructions must be text, not {instructions!r:.60}.")
@@ -67,6 +69,7 @@ class Agent:
         self.planner = _planner(planner or (direct if model is None else auto))
         self.instructions = instructions
         self.exact = _labels(exact)
+        self.grounded = grounded
         self.tools: Mapping[str, Tool[..., Any]] = _by_name(tools)
         self.specs = tuple(tool.spec for tool in self.tools.values())
         self.catalogue: Catalogue | None = None

@@ -37,6 +37,7 @@ class Settings(Protocol):
     tools: Mapping[str, Tool[..., Any]]
     specs: tuple[ToolSpec, ...]
     exact: frozenset[str]
+    grounded: bool
     planner: Planner
     instructions: str | None
     max_steps: int
@@ -81,6 +82,7 @@ class State:
         """Give the state in which an agent begins on a question."""
         knows = agent.knowledge is not None
         run = Run(question, agent.instructions, agent.specs + (SEARCH,) * knows, knows, agent.exact)
+        run.grounded = agent.grounded
         return cls(
             agent, run, Router(run, agent.model, agent.context_tokens), journal, deadline, sources, context
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from agentkit.knowledge.evidence import Evidence
 from agentkit.models.protocol import Message, Reply, ToolSpec
-from agentkit.planners import prompting
+from agentkit.planners import grounding, prompting
 from agentkit.planners.answers import from_evidence, from_reply, unfinished
 from agentkit.planners.protocol import AskModel, CallTools, Plan, Retrieve, Run
 from agentkit.tools.search import SEARCH
@@ -47,7 +47,7 @@ def _reason(run: Run, evidence: Evidence) -> Plan:
             return unfinished(evidence, "repeating")
         made += new
         messages = (*messages, *prompting.observed(reply, results, is_repeat=repeats > 0))
-    return from_reply(reply, evidence)
+    return grounding.checked(run, from_reply(reply, evidence), evidence, messages)
 
 
 def _worth_offering(run: Run, messages: Sequence[Message]) -> Sequence[ToolSpec]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from agentkit.knowledge.evidence import Evidence
 from agentkit.models.protocol import Message, Reply, ToolCall
-from agentkit.planners import prompting
+from agentkit.planners import grounding, prompting
 from agentkit.planners.answers import from_reply, unfinished
 from agentkit.planners.protocol import AskModel, CallTools, Plan, Retrieve, Run
 from agentkit.tools.observation import was_shortened
@@ -30,7 +30,7 @@ def parallel(run: Run) -> Plan:
         reply = yield AskModel(messages, () if planned else run.tools, run.output)
         if planned and reply.calls:
             return unfinished(evidence, "step_limit")
-    return from_reply(reply, evidence)
+    return grounding.checked(run, from_reply(reply, evidence), evidence, messages)
 
 
 def _waves(run: Run, calls: Sequence[ToolCall]) -> Generator[CallTools, Any, list[Message]]:

@@ -28,6 +28,7 @@ class Run:
         schema: The knowledge's types and relations, as prompt text, if there is a model to read it.
         history: The messages of the conversation's earlier turns.
         output: The JSON Schema that the answer must fit, if the caller asked for a type.
+        grounded: Whether an answer from the model's own memory is to be marked as unknown.
     """
 
     question: str
@@ -38,6 +39,7 @@ class Run:
     schema: str = ""
     history: Sequence[Message] = ()
     output: dict[str, Any] | None = None
+    grounded: bool = True
 
 
 @dataclass(slots=True)

@@ -18,7 +18,7 @@ class Knows:
 
 def answer(text, evidence=None):
     knowledge = Knows(evidence or Evidence(facts=[MANN, SCOTT], passages=[REFUNDS]))
-    return Agent(ScriptedModel([text]), knowledge).run("Who directed Heat?")
+    return Agent(ScriptedModel([text]), knowledge, grounded=False).run("Who directed Heat?")
 
 
 @pytest.mark.parametrize(
