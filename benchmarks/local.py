@@ -13,16 +13,26 @@ import psutil
 from agentkit import Agent, tool
 from agentkit.models import LocalModel, Message
 from agentkit.models.local.model import DEFAULT
+from agentkit.planners import AskModel, CallTools
 
 QUESTION, OTHER = "Where is order 5521 now?", "Where is order 9034 now?"
+FOLLOW_UPS = ["And where is order 7710?", "Which of the two is still at a depot?"]
 
 
 @tool
 def track_order(order: int) -> str:
     """Say where an order is now."""
-    if order == 5521:  # The second call cannot be known before the first has run.
-        return "Order 5521 was replaced by order 7710. Call track_order for order 7710."
-    return "At the depot in Lyon."
+    return "At the depot in Lyon." if order == 7710 else "Delivered to the customer."
+
+
+def three_steps(run):
+    """Ask the model three times whatever it replies."""
+    messages = []
+    for question in [run.question, *FOLLOW_UPS]:
+        messages = [*messages, Message("user", question)]
+        reply = yield AskModel(messages, run.tools)
+        messages = [*messages, reply.message(), *((yield CallTools(reply.calls)) if reply.calls else ())]
+    return reply.text
 
 
 def worker_seconds() -> float:
@@ -32,10 +42,10 @@ def worker_seconds() -> float:
 def measure(label: str, model: LocalModel) -> tuple[float, list]:
     """Give the run's seconds, and all that the model wrote in it."""
     start = worker_seconds()
-    result = Agent(model, tools=[track_order]).run(QUESTION)
+    result = Agent(model, tools=[track_order], planner=three_steps).run(QUESTION)
     seconds = worker_seconds() - start
     replies, usage = [step.result for step in result.steps if step.kind == "model"], result.usage
-    print(f"{label:24}{seconds:6.1f} s, {len(replies)} steps, {usage}: {result.answer}", flush=True)
+    print(f"{label:24}{seconds:6.1f} s, {sum(len(r.calls) for r in replies)} calls, {usage}")
     return seconds, [(reply.text, reply.calls) for reply in replies]
 
 
@@ -55,7 +65,7 @@ def main() -> None:
     for label, earlier in [("first run", None), ("after another question", OTHER)]:
         model = loaded(name)
         if earlier:
-            Agent(model, tools=[track_order]).run(earlier)
+            Agent(model, tools=[track_order], planner=three_steps).run(earlier)
         seconds, again = measure(label, model)
         print(
             f"  {seconds / baseline:.2f} of the time, {'the same' if again == written else 'ANOTHER'} output"
