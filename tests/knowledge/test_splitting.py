@@ -128,6 +128,44 @@ def test_code_blocks_and_rows_stay_whole(whole):
     assert sum(piece.text.count(whole) for piece in pieces) == 40
 
 
+@pytest.mark.parametrize(
+    ("top", "row"),
+    [
+        ("| Plan | Price |\n|:---|---:|\n", "| plan{0} | {0} |\n"),
+        ("Plan | Price\r\n--- | ---\r\n", "plan{0} | {0}\r\n"),
+        ("+---+---+\n| Plan | Price |\n+===+===+\n", "| plan{0} | {0} |\n+---+---+\n"),
+    ],
+)
+def test_a_passage_that_starts_inside_a_table_has_its_header_as_a_heading(top, row):
+    text = f"# Fees\n\n{prose('box', 14)}\n\n{top}{''.join(map(row.format, range(150)))}\n{prose('box', 60)}"
+    pieces = split(text)
+    rows = [piece for piece in pieces if "plan" in piece.text]
+    assert len(rows) > 2 and "Price" in rows[0].text and "Price" not in rows[0].place
+    assert {piece.place for piece in rows[1:]} == {"\tFees\tPlan | Price"}
+    assert pieces[-1].place == "\tFees" and "".join(piece.text for piece in pieces) == text
+
+
+def test_a_row_is_found_and_shown_with_its_columns(kb):
+    names = [
+        tree + end
+        for tree in ("oak", "elm", "fir", "ash", "yew")
+        for end in ("ton", "by", "wood", "ley", "ham", "ford")
+    ]
+    rows = "".join(
+        f"| {name} | {n + 2} | {n * 7 + 11} | It is sold by post. |\n" for n, name in enumerate(names)
+    )
+    kb.add(
+        [
+            Document(
+                "plans", f"# Plans\n\nWe sell these.\n\n| Plan | Seats | Price | Note |\n|-|-|-|-|\n{rows}"
+            )
+        ]
+    )
+    for n, name in enumerate(names):
+        shown = kb.retrieve(f"What is the price of {name}?", k=1).render(70)
+        assert "Plan | Seats | Price" in shown and f"{name} | {n + 2} | {n * 7 + 11} |" in shown
+
+
 PARTS = (
     st.sampled_from(
         [
@@ -140,6 +178,8 @@ PARTS = (
             "\f",
             " ",
             "a | b\n",
+            "a | b\n--|--\n",
+            "long | " * 40 + "\n--|--\n" + "1 | 2\n" * 30,
             "字" * 70,
         ]
     )
@@ -205,6 +245,14 @@ def test_an_unchanged_file_is_split_again_only_for_a_smaller_window(kb, tmp_path
     assert kb.add(file).replaced == ["a.md"]
     assert max(estimate(passage.text) for passage in stored(kb, "box")) <= 64
     assert kb.add(file).unchanged == ["a.md"]
+
+
+@pytest.mark.parametrize("attribute", ["window", "max_seq_length"])
+def test_an_encoders_window_holds_though_it_cannot_count(attribute):
+    own = SimpleNamespace(name="flat", encode=lambda texts: [[1.0, 0.0]] * len(texts), **{attribute: 64})
+    with KnowledgeBase(encoder=own) as kb:
+        kb.add([Document("a", prose("box", 60))])
+        assert max(estimate(passage.text) for passage in stored(kb, "box")) <= 64
 
 
 def test_a_file_that_was_split_for_no_window_is_split_again(tmp_path):
