@@ -8,6 +8,9 @@ even-numbered questions (`fit_excerpts.py`), and figures come from the odd ones.
 - untitled: the same, with no titles.
 - run-on: with no titles and no line breaks either.
 - retrieved: `kb.retrieve(k).render(budget)`, where a passage that search misses is a loss too.
+
+The software manuals are measured in the same ways, on their own splits. There the model-labelled phrase of
+the last hop must be kept, and the plain context is the retrieved passages, shuffled.
 """
 
 import argparse
@@ -20,12 +23,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from caching import Cached
+from corpora import MANUALS, manual
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from agentkit import Document, Evidence, KnowledgeBase
 from agentkit.knowledge.excerpts import excerpt
 from agentkit.knowledge.retrieval.summary import outline
+from agentkit.knowledge.search.encoder import DEFAULT, onnx_encoder
 
 SETS = ("2wiki", "hotpotqa", "musique")
 SETTINGS = [
@@ -36,6 +42,7 @@ SETTINGS = [
     ("retrieved", 20),
     ("retrieved", 10),
 ]
+MANUAL_SETTINGS = [("plain", 10), ("retrieved", 20), ("retrieved", 10), ("retrieved", 5)]
 RATIO = 8
 # The measure's own sentences, not the product's.
 SENTENCE = re.compile(r"(?<=[\w)\"]{2}[.!?])(?<!\b[A-Z][a-z]\.)\s+(?=[A-Z\"])")
@@ -100,6 +107,27 @@ def cases(folder: Path, store: Path, parity: int, kind: str, size: int) -> Itera
         yield Case(question, joint.join(form.format(**passages[id]) for id in ids), wanted, gold)
 
 
+@cache
+def manuals(work: Path, split: str) -> list[tuple[KnowledgeBase, list]]:
+    encoder = Cached(onnx_encoder(DEFAULT), work)
+    own = [path for path in MANUALS if json.loads(path.read_text(encoding="utf-8"))["split"] == split]
+    return [manual(path, encoder, work) for path in own]
+
+
+def manual_cases(work: Path, split: str, kind: str, size: int) -> Iterator[Case]:
+    for kb, asked in manuals(work, split):
+        for case in asked:
+            context = evidence = kb.retrieve(case.question, k=size)
+            texts = [" ".join(passage.text.split()) for passage in evidence.passages]
+            if kind == "plain":
+                texts = [passage.text.strip() for passage in evidence.passages]
+                context = "\n\n".join(random.Random(case.number).sample(texts, len(texts)))
+            # A phrase is labelled without its markup, so it is looked for by its letters and digits.
+            patterns = [r"[\W_]*".join(filter(str.isalnum, phrase)) for _, phrase in case.gold]
+            gold = [[found for text in texts for found in re.findall(p, text, re.I)] for p in patterns]
+            yield Case(case.question, context, gold[-1], gold)
+
+
 def measure(case: Case) -> tuple[float, ...]:
     plain = isinstance(case.context, str)
     whole = case.context if plain else case.context.render(10**6)
@@ -124,6 +152,16 @@ def survival(options: argparse.Namespace, contexts: set[str]) -> None:
         *shares, budget = (every := np.concatenate(rows)).mean(axis=0)
         cells = " | ".join(f"{share:.1%}" for share in [*(own[:, 0].mean() for own in rows), *shares])
         print(f"| {kind} | {size} | {len(every)} | {budget:.0f} | {cells} |", flush=True)
+
+
+def manual_survival(options: argparse.Namespace) -> None:
+    print("| Manuals | Passages | Questions | Budget | Kept | Cutting the end | Uncompressed |")
+    print("| --- " * 7 + "|")
+    for kind, size in MANUAL_SETTINGS:
+        rows = list(map(measure, manual_cases(options.work, "dev" if options.dev else "test", kind, size)))
+        *shares, _, budget = np.mean(rows, axis=0)
+        cells = " | ".join(f"{share:.1%}" for share in shares)
+        print(f"| {kind} | {size} | {len(rows)} | {budget:.0f} | {cells} |", flush=True)
 
 
 def schemas(data: Path) -> None:
@@ -161,13 +199,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--store", type=Path, required=True, help="A folder that keeps the knowledge bases.")
+    parser.add_argument("--work", type=Path, required=True, help="The same for the manuals.")
     parser.add_argument(
-        "--contexts", nargs="+", default=["plain", "untitled", "run-on", "retrieved", "schema"]
+        "--contexts", nargs="+", default=["plain", "untitled", "run-on", "retrieved", "manuals", "schema"]
     )
-    parser.add_argument("--dev", action="store_true", help="Measure on the even-numbered questions.")
+    parser.add_argument("--dev", action="store_true", help="Measure on the questions that were fitted on.")
     options = parser.parse_args()
-    if contexts := set(options.contexts) - {"schema"}:
+    if contexts := set(options.contexts) - {"manuals", "schema"}:
         survival(options, contexts)
+    if "manuals" in options.contexts:
+        manual_survival(options)
     if "schema" in options.contexts:
         schemas(options.data)
 

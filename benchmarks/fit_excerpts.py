@@ -1,4 +1,4 @@
-"""Fit the network that scores sentences, on the even-numbered questions of `multihop`.
+"""Fit the network that scores sentences, on the even-numbered questions of `multihop` and the dev manuals.
 
 The loss is a softmax over a context's sentences: first for one with the answer, and with half the weight for
 one from each gold passage, so that the steps to the answer are kept too.
@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 
 import numpy as np
-from context import SETS, Case, cases
+from context import SETS, Case, cases, manual_cases
 from scipy.optimize import minimize
 
 from agentkit.knowledge import rendering
@@ -20,12 +20,14 @@ CONTEXTS = {
     "plain": [("plain", 30), ("untitled", 20), ("plain", 10), ("run-on", 15)],
     "ranked": [("retrieved", 20), ("retrieved", 10), ("retrieved", 5)],
 }
+MANUAL_CONTEXTS = {"plain": [("plain", 10)], "ranked": [("retrieved", 20), ("retrieved", 5)]}
 
 
 def fit(examples: list[Case], ranked: bool) -> dict[str, list]:
     rows, starts, groups = [], [], []
     for question, context, wanted, gold in examples:
         sections = rendering.sections(context.passages) if ranked else splitting.sections(context)
+        sections = list(map(splitting.unheaded, sections))
         texts = [sentence.strip() for section in sections for sentence in section.sentences]
         for weight, own in [(1.0, wanted), *((0.5 / len(gold), own) for own in gold)]:
             hits = [n for n, t in enumerate(texts) if any(s in t or (t in s and len(t) > 30) for s in own)]
@@ -66,12 +68,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--store", type=Path, required=True, help="A folder that keeps the knowledge bases.")
+    parser.add_argument("--work", type=Path, required=True, help="The same for the manuals.")
     parser.add_argument("--networks", nargs="+", choices=CONTEXTS, default=list(CONTEXTS))
     options = parser.parse_args()
     fitted = json.loads(scoring.WEIGHTS.read_text(encoding="utf-8"))
     for name in options.networks:
         folders = [options.data / "multihop" / own for own in SETS]
         found = [c for f in folders for form in CONTEXTS[name] for c in cases(f, options.store, 0, *form)]
+        found += [c for form in MANUAL_CONTEXTS[name] for c in manual_cases(options.work, "dev", *form)]
         fitted[name] = fit(found, name == "ranked")
     scoring.WEIGHTS.write_text(json.dumps(fitted) + "\n", encoding="utf-8")
 

@@ -11,7 +11,7 @@ from math import exp, log
 from operator import mul
 from pathlib import Path
 
-from agentkit.knowledge.excerpts.splitting import Section
+from agentkit.knowledge.excerpts.splitting import CODE, Section, leads
 from agentkit.knowledge.excerpts.web import Row, Web, terms_of
 
 WEIGHTS = Path(__file__).with_name("weights.json")  # Written by `benchmarks/fit_excerpts.py`.
@@ -27,38 +27,57 @@ _FOCUS = re.compile(
 _PERSON = re.compile(r"[A-Z](?<=[a-z,] .)[a-z]+ [A-Z][a-z]")
 _DATE = re.compile(r"[0-9](?:(?<=1)\d{3}|(?<=2)0\d\d|:\d\d)")
 _NUMBER = re.compile(r"\b(?!(?:1\d|20)\d\d\b)\d")
+_SURE = 3  # Log odds above the best, which is more than any sentence's length counts against it.
 _LONG, _PART = 24, 4  # Sentences in a section that is too long to have one subject, and in each part of it.
 
 
-def scores(question: str, sections: Sequence[Section], ranked: bool) -> Iterator[float]:
+def scores(question: str, sections: Sequence[Section], ranked: bool) -> list[float]:
     """Give each sentence's log odds, by a small network. `ranked` says that the sections come best first."""
     network = _WEIGHTS["ranked" if ranked else "plain"]
-    found = list(features(question, sections, ranked))
-    if not any(own[1] for own, _ in found):  # No word of the question occurs, so the start is the best guess.
-        yield from range(0, -10 * sum(len(rows) for _, rows in found), -10)
-        return
-    for own, rows in found:
+    parts, place = _parts(sections, ranked)
+    web = Web(question, parts)
+    if not web.asked:  # With no word to go on, the start is the best guess, and an output's end the next.
+        total = sum(map(len, web.sentences))
+        return [-10 * (n if ranked else min(n, 2 * (total - n) - 1.5)) for n in range(total)]
+    found: dict[tuple[int, int], float] = {}
+    for at, (own, rows) in enumerate(_features(question, parts, place, web, ranked)):
         bases = [sum(map(mul, weights, own)) for weights in network["section"]]
         direct, *hidden = zip(bases, network["sentence"], network["out"], strict=True)  # Linear, then ReLU.
-        for row in rows:
+        for n, row in enumerate(rows):
             score = direct[0] + sum(map(mul, direct[1], row))
             for base, weights, out in hidden:
                 if (value := base + sum(map(mul, weights, row))) > 0:
                     score += out * value
-            yield score
+            found[at, n] = score
+    # Whatever the network has learned about position, an outright match comes first.
+    top = max(found.values())
+    for sure in {max(group, key=found.__getitem__) for group in web.outright() if group}:
+        found[sure] = top + _SURE
+    return list(found.values())
 
 
-def features(question: str, given: Sequence[Section], ranked: bool) -> Iterator[tuple[Row, list[Row]]]:
+def features(question: str, sections: Sequence[Section], ranked: bool) -> Iterator[tuple[Row, list[Row]]]:
     """Give the features of each section, and of each of its sentences. A long one counts as several."""
-    sections, place = [], []
-    for at, (label, title, sentences, score) in enumerate(given):
-        step = _PART if len(sentences) > _LONG else _LONG
-        for start in range(0, len(sentences), step):
-            sections.append(Section(label, title, sentences[start : start + step], score))
+    parts, place = _parts(sections, ranked)
+    return _features(question, parts, place, Web(question, parts), ranked) if parts else iter(())
+
+
+def _parts(sections: Sequence[Section], ranked: bool) -> tuple[list[Section], list[float]]:
+    """Give sections as they are scored, and their ranks. A sentence has the words of its heading too."""
+    parts, place = [], []
+    for at, (label, title, own, score) in enumerate(sections):
+        above = leads(own)
+        texts = [" ".join([text, *(own[lead] for lead in above.get(n, ()))]) for n, text in enumerate(own)]
+        step = _PART if len(texts) > _LONG else _LONG
+        for start in range(0, len(texts), step):
+            parts.append(Section(label, title, texts[start : start + step], score))
             place.append(log(1 + min(at, 20)) * ranked)
-    if not sections:
-        return
-    web = Web(question, sections)
+    return parts, place
+
+
+def _features(
+    question: str, sections: Sequence[Section], place: list[float], web: Web, ranked: bool
+) -> Iterator[tuple[Row, list[Row]]]:
     share, asked, everywhere = web.share, web.asked, range(len(sections))
     # How much of the question a section holds, of its subject the question names, and the reverse.
     cover = [share(terms & asked) for terms in web.terms]
@@ -73,6 +92,7 @@ def features(question: str, given: Sequence[Section], ranked: bool) -> Iterator[
     bridged = set(bridges)
     rest = asked - web.terms[fits.index(best)]  # What the best seed leaves for a later hop.
     who = bool(_ASKS_WHO.search(question))
+    nameless = share(web.common) ** 2  # Such questions tend to be asked of manuals, where position says less.
     choice = " or " in question
     focus = terms_of(" ".join(_FOCUS.findall(question))) & web.common
     date, number = bool(_ASKS_DATE.search(question)), bool(_ASKS_NUMBER.search(question))
@@ -108,10 +128,13 @@ def features(question: str, given: Sequence[Section], ranked: bool) -> Iterator[
                     number and bool(_NUMBER.search(text)),
                     0 if date or number else log(1 + min(len(web.names[at][n]), 12)),
                     log(1 + min(len(terms), 40)),
+                    nameless * direct[n] / most,
+                    nameless * (n == 0),
+                    bool(CODE.search(text)),
                 )
             )
         either = log(0.01 + max(seeds[at], reached[at]))
         size = log(1 + min(len(rows), 12))
         searched = (section.score, log(0.01 + section.score) * ranked)
         match = (cover[at], named[at], titled[at], place[at], seeds[at], either, size, most * any(direct))
-        yield (1, *match, date, who, choice, *near[at], *far[at], *searched), rows
+        yield (1, *match, date, who, choice, *near[at], *far[at], *searched, nameless), rows

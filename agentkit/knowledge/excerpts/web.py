@@ -8,7 +8,7 @@ from heapq import nlargest
 from itertools import chain
 from math import log
 
-from agentkit.knowledge.excerpts.splitting import Section
+from agentkit.knowledge.excerpts.splitting import UNSPACED, Section
 from agentkit.knowledge.search.words import fold, stems, words
 
 Row = tuple[float, ...]
@@ -21,7 +21,8 @@ _STOP = frozenset(
         )
     )
 )
-_PAIRS = re.compile("(?=([\u0e00-\u0eff\u3041-\u30fa\u3400-\u9fff]{2}))")  # Of scripts with no spaces.
+_PAIRS = re.compile(f"(?=([{UNSPACED}]{{2}}))")
+_COMPOUND = re.compile(r"(?<![a-z0-9])[a-z0-9]++(?:[-_./:@][a-z0-9]++)+")  # As 10.7.3.12 or pg-main.
 # A word with a capital, or any in a script that has none.
 _NAME = re.compile(r"[A-ZÀ-ÞΑ-ΩА-Я\u0590-\u0eff\u3041-\u30fa\u3400-\u9fff\uac00-\ud7af][\w-]+")
 _SUBJECT = re.compile(r".{0,50}?(?= (?:is|was|are|were) |[(,:（，是は]|$)|")
@@ -35,7 +36,8 @@ class Web:
         self.names = [list(map(_NAME.findall, section.sentences)) for section in sections]
         self.sentences = [list(map(terms_of, section.sentences)) for section in sections]
         self.subjects = [terms_of(_subject(section)) for section in sections]
-        self.terms = [terms_of(s.title).union(*own) for s, own in zip(sections, self.sentences, strict=True)]
+        self._titles = [terms_of(section.title) for section in sections]
+        self.terms = [title.union(*own) for title, own in zip(self._titles, self.sentences, strict=True)]
         self._counts = Counter(chain.from_iterable(self.terms))
         self.asked = terms_of(question) & self._counts.keys()
         # The words that are not names tend to say what is wanted of those that are.
@@ -94,6 +96,17 @@ class Web:
                 ties[at] = tuple(map(max, ties[at], row)) if any(ties[at]) else row
         return ties, bridges
 
+    def outright(self) -> list[list[tuple[int, int]]]:
+        """Give groups of sentences that match outright: on all of the question, or on an identifier in it."""
+        named = sorted(t for t in self.asked if _COMPOUND.fullmatch(t) and any(map(str.isdigit, t)))
+        groups: list[list[tuple[int, int]]] = [[] for _ in range(1 + len(named))]
+        for at, own in enumerate(self.sentences):
+            left = self.asked - self._titles[at] - self.subjects[at]
+            for group, wanted in zip(groups, [left, *(left & {term} for term in named)], strict=True):
+                if wanted and wanted <= self.terms[at]:
+                    group += [(at, n) for n, terms in enumerate(own) if wanted <= terms]
+        return groups
+
     def _rarity(self, term: str) -> float:
         return _rarity(self._counts[term], len(self.terms))
 
@@ -108,7 +121,7 @@ def _exact(value: float) -> float:
 
 
 def terms_of(text: str) -> set[str]:
-    """Give the stems that carry meaning, and pairs of characters where words have no spaces."""
+    """Give the stems that carry meaning, whole identifiers, and pairs of characters in unspaced scripts."""
     chunks = text.split()
     if len(text) > 12 * len(chunks):  # JSON or text with no spaces, whose chunks will not come again.
         return set(_terms(text))
@@ -117,7 +130,12 @@ def terms_of(text: str) -> set[str]:
 
 def _terms(text: str) -> tuple[str, ...]:
     found = stems(words(text)) if text.isascii() else [*stems(words(fold(text))), *_PAIRS.findall(text)]
-    return tuple(term for term in found if term not in _STOP)
+    return (*(_deed(term) for term in found if term not in _STOP), *_COMPOUND.findall(text.lower()))
+
+
+def _deed(stem: str) -> str:
+    """Give a doer's verb, so that "owner" meets "owned". The stemmer knows how a past tense is spelled."""
+    return stems([stem[:-2] + "ed"])[0] if len(stem) > 4 and stem.endswith(("er", "or")) else stem
 
 
 _known_terms = lru_cache(1 << 15)(_terms)  # Splitting and stemming were a third of all the work.
