@@ -50,6 +50,10 @@ class Embedding:
         self._checked.append((stamp, encoder))
         return encoder
 
+    def knows(self, stamp: Stamp) -> bool:
+        """Say whether `encoder` can answer without calling one."""
+        return any(known is stamp or known == stamp for known, _ in reversed(self._checked))
+
     def embed_new(self, write: Write) -> None:
         """Embed the names and passages that a write added, and any that were added with embedding off."""
         connection, stamp, known = write.connection, write.before.encoder, write.before.mark.terms

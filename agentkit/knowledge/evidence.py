@@ -33,6 +33,7 @@ class Evidence:
         timings: Seconds by stage.
         question: What was asked.
         ids: The id of each fact's line, then of each passage, where several retrievals share the numbers.
+        degraded: Whether time, load or a failing encoder made this less than was asked for.
     """
 
     tier: Tier = "full"
@@ -47,6 +48,7 @@ class Evidence:
     timings: Timings = field(default_factory=Timings, compare=False)
     question: str = field(default="", compare=False)
     ids: list[str] = field(default_factory=list, compare=False)
+    degraded: bool = False
 
     def render(
         self,
@@ -120,6 +122,7 @@ class Evidence:
             "timings": dict(self.timings),
             "question": self.question,
             "ids": self.ids,
+            "degraded": self.degraded,
         }
 
     @classmethod

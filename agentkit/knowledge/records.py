@@ -8,7 +8,14 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import unquote
 
 
-class Entity(str):
+class _Fixed(str):
+    """Text whose attributes stay as they were made, so that cached results can share it."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{self!r} cannot be changed. Make another.")
+
+
+class Entity(_Fixed):
     """A name with an identity. Entities with the same `id` are one, and namesakes stay apart.
 
     It is a string, its name. Without an `id` the name is the identity, as for a plain string.
@@ -26,9 +33,11 @@ class Entity(str):
         aliases: str | Iterable[str] = (),
     ) -> Self:
         self = super().__new__(cls, name)
-        self.id = None if id is None else str(id)
-        self.types = (types,) if isinstance(types, str) else tuple(types)
-        self.aliases = (aliases,) if isinstance(aliases, str) else tuple(aliases)
+        vars(self).update(
+            id=None if id is None else str(id),
+            types=(types,) if isinstance(types, str) else tuple(types),
+            aliases=(aliases,) if isinstance(aliases, str) else tuple(aliases),
+        )
         return self
 
     def __eq__(self, other: object) -> bool:
@@ -49,7 +58,7 @@ def local_name(iri: str) -> str:
     return unquote(end).strip() or iri
 
 
-class Literal(str):
+class Literal(_Fixed):
     """Text that is a value and names nothing, with an optional language tag or datatype."""
 
     language: str | None = None
@@ -57,8 +66,7 @@ class Literal(str):
 
     def __new__(cls, text: str, language: str | None = None, datatype: str | None = None) -> Self:
         self = super().__new__(cls, text)
-        self.language = language
-        self.datatype = datatype
+        vars(self).update(language=language, datatype=datatype)
         return self
 
 

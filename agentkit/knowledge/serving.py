@@ -16,12 +16,13 @@ from agentkit.knowledge.retrieval.request import Request
 from agentkit.knowledge.retrieval.tiers import Retriever
 from agentkit.knowledge.search.encoder import OnnxEncoder
 from agentkit.runtime import meters, tracing
-from agentkit.runtime.admission import GATE, Level, Priority, Turn
+from agentkit.runtime.admission import GATE, MOST_AWAY, Level, Priority, Turn
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.once import Once
 from agentkit.runtime.threads import DaemonPool, Job
 
-_POOL = DaemonPool(256)  # A thread is taken only with the turn, and kept while its request waits on others.
+# A thread is taken with the turn, so there must always be one beside those that wait on something else.
+_POOL, _UNQUEUED = DaemonPool(2 * MOST_AWAY), DaemonPool(256)
 _FIRST_QUESTION = "Which of them was it that Someone gave to the others?"
 
 
@@ -32,7 +33,7 @@ class Server:
         self._replica, self._embedding = replica, embedding
         self._retriever = Retriever(embedding.encoder(replica.snapshot.encoder))
         self._results = Results(cache) if cache else None
-        self._catching_up: Once[Snapshot] = Once()
+        self._catching_up, self._checking = Once(), Once()
         if self._results is not None:
             replica.on_change = self._results.clear
 
@@ -45,9 +46,10 @@ class Server:
 
     def warm(self, encoder_is_up: bool = False) -> None:
         """Ask a first question, since loading libraries and an ONNX model holds up every thread."""
-        snapshot, retriever = self._replica.snapshot, self._retriever
+        retriever = self.retriever(snapshot := self._replica.snapshot)
         if snapshot.mark.facts:
-            tier: Tier = "full" if encoder_is_up or isinstance(retriever.encoder, OnnxEncoder) else "subgraph"
+            at_hand = isinstance(retriever.encoder, OnnxEncoder) and retriever.encoder.is_downloaded
+            tier: Tier = "full" if encoder_is_up or at_hand else "subgraph"
             retriever.retrieve(retriever.scene(snapshot, None), Request(_FIRST_QUESTION, tier=tier))
 
     def retrieve(self, request: Request, priority: Priority) -> Evidence:
@@ -69,9 +71,10 @@ class Server:
         seconds, snapshot = request.deadline.timeout, self._replica.surely_current()
         if seconds == 0:
             return self._shed(request) if snapshot else None
-        results = self._results
-        if snapshot and results is not None and (cached := results.hit(key_of(snapshot, request))):
-            return cached.evidence()
+        if snapshot and self._results is not None:
+            key = key_of(snapshot, snapshot.graph(request.scope), request)
+            if cached := self._results.hit(key):
+                return cached.evidence()
         if seconds is None or request.tier == "schema":
             return None
         request.level = GATE.level(priority, seconds)
@@ -86,8 +89,11 @@ class Server:
 
     async def _apart(self, request: Request) -> Evidence:
         """Wait for the turn without a thread, so that a queue of any length keeps its order of priority."""
+        work = partial(copy_context().run, self._serve, request)
+        if request.deadline.timeout is None:
+            return await asyncio.to_thread(work)
         if not (turn := request.turn):
-            return await asyncio.to_thread(self._serve, request)
+            return await asyncio.wrap_future(_UNQUEUED.submit(work))
         served: Future[Evidence] = Future()
         served.set_running_or_notify_cancel()  # Once it has the turn, it must run, to pass it on.
 
@@ -97,7 +103,7 @@ class Server:
             except BaseException as error:
                 served.set_exception(error)
 
-        work, result = partial(copy_context().run, self._serve, request), asyncio.wrap_future(served)
+        result = asyncio.wrap_future(served)
         turn.ask(lambda: _POOL.start(work, settle))
         try:
             await asyncio.wait([result], timeout=request.deadline.left)
@@ -118,14 +124,18 @@ class Server:
                 with request.timings.stage("queue"), suppress(DeadlineError):
                     request.turn.take(request.deadline)
             snapshot = self._current(request)
+            while not self._embedding.knows(
+                snapshot.encoder
+            ):  # Checking another writer's encoder calls ours.
+                request.wait("prepare", self._checking.of(partial(self.retriever, snapshot)))
             retriever = self.retriever(snapshot)
-            find = partial(retriever.retrieve, retriever.scene(snapshot, request.scope), request)
+            find = partial(retriever.retrieve, scene := retriever.scene(snapshot, request.scope), request)
             if self._results is None or request.deadline.left == 0:
                 return find()
-            return self._results.serve(key_of(snapshot, request), find, request)
+            key = key_of(snapshot, scene.graph, request)
+            return self._results.serve(key, find, request, lambda: self._replica.snapshot is not snapshot)
         except DeadlineError:
-            request.degraded = True
-            return Evidence("schema")  # The snapshot at hand may hold what has been removed.
+            return Evidence("schema", degraded=True)  # The snapshot at hand may hold what has been removed.
         finally:
             if request.turn:
                 request.turn.end()

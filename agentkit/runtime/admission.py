@@ -23,6 +23,7 @@ Priority = Literal["high", "normal", "low"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 
 _WAIT = 0.6  # The share of a deadline that may be spent waiting. A queue of that length is the capacity.
+MOST_AWAY = 1000  # Requests that wait on something else, each on a thread.
 _LONGEST = 10_000  # Requests in one queue, however distant their deadlines.
 _STEPS = (0.8, 0.9, 0.95)  # The shares of capacity at which each level begins.
 _SLACK = 0.15  # How far the load must fall below a level's beginning to leave it.
@@ -47,6 +48,7 @@ class Gate:
         self.lock = threading.Lock()
         self.holder: Turn | None = None
         self.queues: dict[Priority, deque[Turn]] = {priority: deque() for priority in PRIORITIES}
+        self.away: set[Turn] = set()  # Those that have begun, and have given up the turn.
         self.cost = 0.002  # Seconds for which a request has lately held the turn.
         self._levels: dict[tuple[Priority, int], tuple[Level, float]] = {}
 
@@ -117,6 +119,7 @@ class Turn:
                 return
             now = perf_counter()
             self._held += now - self._began
+            GATE.away.add(self)
             GATE.holder = heir = next((queue.popleft() for queue in GATE.queues.values() if queue), None)
             if heir is None:
                 return
@@ -128,5 +131,6 @@ class Turn:
         if GATE.holder is not self:
             self.withdraw()
         self.give_up()
+        GATE.away.discard(self)
         if self._held:
             GATE.cost += (1 - _MEMORY) * (min(self._held, 5 * GATE.cost) - GATE.cost)

@@ -170,11 +170,52 @@ def test_concurrent_misses_encode_once_and_different_ones_share_calls(shop, enco
 def test_a_hung_encoder_is_soon_not_waited_for_and_is_used_again_when_it_recovers(shop, encoder):
     encoder.open.clear()
     results = [shop.retrieve(QUESTION, deadline=0.2) for _ in range(8)]
-    assert all(own.tier == "subgraph" and own.answers and not was_cached(own) for own in results)
+    assert all(own.degraded and own.answers and not was_cached(own) for own in results)
     assert results[-1].timings["retrieve"] < results[0].timings["retrieve"] / 2
     encoder.open.set()
     time.sleep(0.2)
     assert shop.retrieve(QUESTION, deadline=0.2).tier == "full"
+
+
+def test_one_call_that_hangs_or_one_text_that_fails_harms_no_other():
+    never = threading.Event()
+
+    class Fussy(Encoder):
+        def encode(self, texts):
+            if "hang" in texts:
+                never.wait()
+            if "poison" in texts:
+                raise ValueError("refused")
+            return super().encode(texts)
+
+    with KnowledgeBase(encoder=(fussy := Fussy())) as kb, ThreadPoolExecutor(12) as threads:
+        kb.add([DOCUMENT])
+        assert kb.retrieve("hang", deadline=0.1).degraded
+        fussy.open.clear()
+        results = threads.map(kb.retrieve, [*(f"refunds {n}" for n in range(10)), "poison", "refunds"])
+        time.sleep(0.4)
+        fussy.open.set()
+        assert [evidence.degraded for evidence in results] == [False] * 10 + [True, False]
+        kb.retrieve("days")
+        assert kb.retrieve("five days", deadline=0.35).tier == "full"
+    never.set()
+
+
+def test_hundreds_can_wait_for_the_encoder_at_once(shop, encoder):
+    async def burst():
+        asking = asyncio.gather(*(shop.aretrieve(f"refunds {n}", deadline=60) for n in range(300)))
+        while len(GATE.away) < 300:
+            await asyncio.sleep(0.02)
+        encoder.open.set()
+        return await asking
+
+    encoder.open.clear()
+    assert {evidence.tier for evidence in asyncio.run(asyncio.wait_for(burst(), 50))} == {"full"}
+
+
+def test_a_large_add_after_a_new_encoder_warms_that_one(shop):
+    shop.reindex(lambda texts: np.ones((len(texts), 32)))
+    assert shop.add((f"Film {number}", "directed_by", "Ann Lee") for number in range(1000)).facts == 1000
 
 
 def test_a_hung_store_cannot_hold_a_request(tmp_path):

@@ -1,6 +1,7 @@
 """This process's copy of a knowledge base: it follows the store's log, and makes writes visible."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -44,7 +45,10 @@ class Replica:
         self.folder = folder
         self._database = Database(folder, create)
         self._swap = threading.Lock()
-        self._writing, self._trusted = False, 0.0
+        self._writing, self._trusted = (
+            0,
+            0.0,
+        )  # The id of the process that writes, which a fork does not share.
         self.on_change: Callable[[], object] = lambda: None
         self._compactor: Popen[bytes] | None = None
         try:
@@ -68,7 +72,8 @@ class Replica:
         """Give the snapshot if it is known, without asking the store, that no process has committed since."""
         self._database.check_open()
         notice = self._database.notice
-        if not self.folder or self._writing:  # While this process holds the write lock, no other can commit.
+        # While this process holds the write lock, no other can commit.
+        if not self.folder or (self._writing and self._writing == os.getpid()):
             return self.snapshot
         if (
             notice
@@ -104,7 +109,7 @@ class Replica:
         """Make changes that commit together, and are visible to the next request."""
         with self._database.transaction(write=True) as connection:
             self._install(before := self._follow(connection, self.snapshot))
-            self._writing = True
+            self._writing = os.getpid()
             try:
                 untouched = connection.total_changes
                 yield (write := Write(connection, before, rebuild=not self._is_current(connection, before)))
@@ -114,7 +119,7 @@ class Replica:
                 self._database.commit(connection)
                 self._install(after)
             finally:
-                self._writing = False
+                self._writing = 0
             if (
                 self.folder
                 and after.generation != before.generation
@@ -126,6 +131,7 @@ class Replica:
     def close(self) -> None:
         """Finish any compaction, and release the store."""
         self._database.close()
+        self.on_change()
         if self._compactor:
             self._compactor.wait()
 

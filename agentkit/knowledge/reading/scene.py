@@ -24,7 +24,7 @@ class Lexicon:
         self.key, self.profile = Profile.key(graph), Profile.of(graph)
         self.spelled = Vocabulary(self.profile)
         self.understood: Vocabulary | None = None
-        self.understanding: Once[Vocabulary] = Once()
+        self.understanding = Once()
 
 
 class Scene:
@@ -35,7 +35,7 @@ class Scene:
     ) -> None:
         self.segments, self.graph, self._lexicon = segments, graph, lexicon
         self.names = [segment.names for segment in segments]
-        self.prepared, self.preparing = False, Once[None]()
+        self.prepared, self.preparing = False, Once()
         self._masks: dict[int, Array] = {}
 
     @cached_property

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from agentkit.knowledge.evidence import Evidence
+from agentkit.knowledge.graph.view import Graph
 from agentkit.knowledge.live.snapshot import Snapshot
 from agentkit.knowledge.retrieval.request import Request
 from agentkit.runtime.memo import Memo
@@ -15,19 +16,19 @@ _FIELDS = attrgetter(*(own.name for own in fields(Evidence)))
 _ENTRY, _RECORD = 1500, 400  # Bytes that an entry takes, and a fact, answer or passage besides its text.
 
 
-def key_of(snapshot: Snapshot, request: Request) -> Hashable:
+def key_of(snapshot: Snapshot, view: Graph, request: Request) -> Hashable:
     """Give a request's key. New data, lessons or encoders each make a commit, and a lapse ends a view."""
-    lapses = snapshot.graph(request.scope).valid_until
-    return snapshot.mark.version, lapses, request.scope, request.text, request.k, request.tier
+    return snapshot.mark.version, view.valid_until, request.scope, request.text, request.k, request.tier
 
 
 class Cached:
     """Evidence that no caller can reach: each gets a copy of all that could be changed."""
 
-    __slots__ = ("_deep", "_values", "size")
+    __slots__ = ("_deep", "_values", "size", "whole")
 
     def __init__(self, evidence: Evidence, key: Hashable) -> None:
         facts = [*evidence.facts, *(fact for answer in evidence.answers for fact in answer.facts)]
+        self.whole = not evidence.degraded
         self._values, self._deep = _FIELDS(evidence), any(fact.properties for fact in facts)
         texts = [evidence.summary, str(key), *(passage.text for passage in evidence.passages)]
         texts += [answer.text for answer in evidence.answers]
@@ -58,17 +59,17 @@ class Results(Memo[Cached]):
         """Do `peek`, but leave a miss for `serve` to count."""
         return self.peek(key) if key in self._cache else None
 
-    def serve(self, key: Hashable, find: Callable[[], Evidence], request: Request) -> Evidence:
-        """Give what is cached, or find it and keep it unless it is degraded."""
+    def serve(
+        self, key: Hashable, find: Callable[[], Evidence], request: Request, is_old: Callable[[], bool]
+    ) -> Evidence:
+        """Give what is cached, or find it. It is kept unless it is degraded or a write came meanwhile."""
         if request.deadline.timeout is None:
-            cached = self.get(
-                key, lambda: Cached(find(), key), request.deadline, lambda _: not request.degraded
-            )
+            cached = self.get(key, lambda: Cached(find(), key), request.deadline, attrgetter("whole"))
             return cached.evidence()
         # Such requests take turns, so the one that could be waited for has ended, or is waiting itself.
         if not (found := self.peek(key)):
             evidence = find()
-            if request.degraded:
+            if evidence.degraded or is_old():
                 return evidence
             self.put(key, found := Cached(evidence, key))
         return found.evidence()

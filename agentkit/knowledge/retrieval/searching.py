@@ -68,10 +68,10 @@ class Search:
                 scene.graph, known.by_spelling if known else scene.lexicon.spelled, None, self._taught
             )
         assert self._encoding
-        if not (vocabulary := scene.lexicon.understood):
+        while not (vocabulary := scene.lexicon.understood):
             waiting = scene.lexicon.understanding.of(partial(scene.understand, self._encoding.vectors))
             late = self._encoding.is_late_for(self.request.deadline)
-            vocabulary = waiting(Deadline(0)) if late else self.request.wait("encode", waiting)
+            waiting(Deadline(0)) if late else self.request.wait("encode", waiting)
         return Reader(scene.graph, vocabulary, self._encode, self._taught)
 
     def read(self, reader: Reader) -> tuple[list[Reading], list[int]]:

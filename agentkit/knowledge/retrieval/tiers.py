@@ -53,10 +53,11 @@ class Retriever:
             if highest != "schema" and request.level < Level.SHED:
                 held = self._climb(search, highest == "full" and request.level < Level.QUICK)
         evidence, hurried = held or (Evidence("schema"), False)
-        request.degraded = hurried or evidence.tier != highest or request.level > Level.WHOLE
+        ready = is_ready(scene)
+        evidence.degraded = hurried or evidence.tier != highest or request.level > Level.WHOLE or not ready
         if not evidence.facts and not evidence.passages:
             with request.timings.stage("schema"):
-                evidence.summary = summarise(scene, search.question, is_ready(scene))
+                evidence.summary = summarise(scene, search.question, ready)
         return evidence
 
     def _climb(self, search: Search, full: bool) -> tuple[Evidence, bool] | None:

@@ -6,6 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -127,6 +128,11 @@ class OnnxEncoder(BuiltIn):
         self._lock = threading.Lock()
         self._parts: tuple[Any, Any, list[str]] | None = None
 
+    @property
+    def is_downloaded(self) -> bool:
+        """Whether loading needs no network."""
+        return all(_at_hand(self.name, file) for file in (WEIGHTS, _TOKENIZER))
+
     def count_tokens(self, text: str) -> int:
         """Give the length of a passage as `window` counts it, the prefix and the model's marks included."""
         return len(self._counter.encode(self.prefixes[1] + text))
@@ -182,13 +188,24 @@ class OnnxEncoder(BuiltIn):
             ) from error
 
 
+def _at_hand(name: str, file: str) -> str | None:
+    if Path(name, file).is_file():
+        return str(Path(name, file))
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):  # It is a folder's name, and no model's.
+        if isinstance(cached := try_to_load_from_cache(name, file), str):
+            return cached
+    return None
+
+
 def model_file(name: str, file: str) -> str:
     """Give the path of a model's file, from its folder, the hub's cache or else the hub."""
     if Path(name).is_dir():
         return str(Path(name, file).resolve(strict=True))
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download
 
-    if isinstance(cached := try_to_load_from_cache(name, file), str):
+    if cached := _at_hand(name, file):
         return cached
     if file == WEIGHTS:
         logging.getLogger("agentkit").warning("Downloading the encoder %s, once.", name)
