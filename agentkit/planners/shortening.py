@@ -73,7 +73,7 @@ class Shortener:
         if text in self.exact:
             return [_Piece(text, "exact")]
         patterns = {
-            "fixed": [r"</?(?:evidence|result)>\n?", r"^Likely answer: .{0,1000}\n"],
+            "fixed": [r"</?evidence>\n?", r"<result>\n|\n</result>\n?", r"^Likely answer: .{0,1000}\n"],
             "exact": [
                 re.escape(t)
                 for t in sorted(self.exact, key=len, reverse=True)

@@ -67,7 +67,7 @@ def test_a_request_that_fits_goes_whole_and_uncounted():
 def test_a_repeated_result_is_folded_before_anything_is_cut():
     last = asked(Agent(ScriptedModel(reads(1, 1)), tools=[report], context_tokens=2500).run(QUESTION))[-1]
     assert last.route == "folded" and last.request.messages[3].text == f"<result>\n{report(1)}\n</result>"
-    assert last.request.messages[5].text.endswith("(as above)")
+    assert "(as above)\n</result>" in last.request.messages[5].text
 
 
 @pytest.mark.parametrize("deadline", [None, 60])
