@@ -61,6 +61,7 @@ class Result:
             none, the lines behind the graph's answers that it gives.
         unverified: The ids that failed it. The answer shows them with a "?".
         paused: The run and the calls that it waits on, if it stopped for approval.
+        question: What was asked.
     """
 
     answer: str
@@ -73,6 +74,7 @@ class Result:
     citations: dict[str, list[Fact] | Passage] = field(default_factory=dict, repr=False)
     unverified: list[str] = field(default_factory=list, repr=False)
     paused: "Paused | None" = field(default=None, repr=False)
+    question: str = field(default="", repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the result, with its journal, as JSON data."""
@@ -98,6 +100,11 @@ class Result:
             "unverified": self.unverified,
             "waiting": list(map(_plain, self.paused.calls)) if self.paused else [],
         }
+
+    def _repr_html_(self) -> str:
+        from agentkit.report import fragment
+
+        return fragment(self)
 
     def __str__(self) -> str:
         return self.answer

@@ -4,12 +4,14 @@ import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
 from io import StringIO
+from pathlib import Path
 from typing import Annotated, cast
 
 import typer
 
 import agentkit
 from agentkit.cli.options import Json, Location, Sources, opened, show, show_json
+from agentkit.errors import InputError
 
 Model = Annotated[str | None, typer.Option(help="Such as local, openai:NAME or anthropic:NAME.")]
 Deadline = Annotated[float | None, typer.Option(help="Seconds in which to answer.")]
@@ -21,6 +23,9 @@ def ask(
     model: Model = None,
     deadline: Deadline = None,
     sources: Sources = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a page that shows it all.")
+    ] = None,
     timings: Annotated[bool, typer.Option("--timings", help="Print the time of each stage.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -30,13 +35,29 @@ def ask(
         live = sys.stdout.isatty() and not as_json
         result, said = follow(agent.stream(question, deadline=deadline, sources=sources, deltas=live))
     if as_json:
-        return show_json(result.to_dict())
+        show_json(result.to_dict())
+    else:
+        _print(result, said, timings)
+    if html:  # Last, so that a file that cannot be written does not lose the answer.
+        _write_page(result, html)
+
+
+def _print(result: "agentkit.Result", said: str, timings: bool) -> None:
     if result.answer != said:
         show(result.answer)
     if result.evidence and (evidence := result.evidence.render(max_tokens=300)):
         show(f"\nEvidence ({result.evidence.tier} tier):\n{evidence}")
     if timings:
         show(f"\n{result.timings}")
+
+
+def _write_page(result: "agentkit.Result", path: Path) -> None:
+    from agentkit.report import page
+
+    try:
+        path.write_text(page(result), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def follow(items: Iterable[object]) -> "tuple[agentkit.Result, str]":

@@ -142,6 +142,11 @@ class Evidence:
         }
         return cls(**{**data, **decoded})
 
+    def _repr_html_(self) -> str:
+        from agentkit.report import fragment
+
+        return fragment(self)
+
     def __str__(self) -> str:
         return self.render()
 

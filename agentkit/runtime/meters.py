@@ -12,6 +12,8 @@ from math import dist, sqrt
 from threading import Lock
 from typing import NamedTuple
 
+from agentkit.runtime.timers import table
+
 BATCH = 32  # Folding this many runs of 15 stages holds one request up for under 0.2 ms.
 MOST_SERIES = 256  # Of stages, and of each counter. Many times what the library itself names.
 OTHER = "other"  # What the series past that limit are counted under.
@@ -43,9 +45,7 @@ class Stages(dict[str, Stage]):
             for name, stage in self.items()
         }
         heads = "".join(f" {head:>10}" for head in ("mean ms", "deviation", "p50", "p95", "p99"))
-        width = max(map(len, ["stage", *cells]))
-        rows = {"stage": f"{'count':>9}{heads} {'share':>6}", **cells}
-        return "\n".join(f"{name:<{width}} {row}" for name, row in rows.items())
+        return table(f"{'count':>9}{heads} {'share':>6}", cells)
 
 
 class _Spread:
