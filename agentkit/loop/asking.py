@@ -9,6 +9,7 @@ from agentkit.planners.prompting import asking_for
 from agentkit.planners.protocol import AskModel
 from agentkit.planners.routing import WHOLE
 from agentkit.result import Step
+from agentkit.runtime import tracing
 from agentkit.runtime.flow import Flow
 from agentkit.runtime.work import Work
 
@@ -39,7 +40,10 @@ def _fit_and_send(state: State, request: AskModel, step: Step) -> Doing[Reply]:
     while True:
         try:
             step.request = sent
-            return (yield from _send(state, sent))
+            doing = _send(state, sent)
+            if tracing.tracer is not None:
+                doing = tracing.tracer.model(doing, state, state.agent.model, sent)
+            return (yield from doing)
         except ContextError as error:
             if (retries := retries - 1) < 0:
                 raise

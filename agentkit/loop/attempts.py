@@ -14,6 +14,7 @@ from agentkit.loop.retrieving import look_up
 from agentkit.loop.state import State
 from agentkit.models.protocol import ToolCall
 from agentkit.result import Result, Step
+from agentkit.runtime import tracing
 from agentkit.runtime.cancelling import after
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.work import Work
@@ -44,12 +45,24 @@ class Delegate:
 class Attempt:
     """A call, on its way from the planner to `called`. If that ends with no `seen`, it waits or was cut."""
 
-    __slots__ = ("call", "called", "id", "is_replayed", "is_waiting", "place", "state", "step", "tool")
+    __slots__ = (
+        "call",
+        "called",
+        "error_type",
+        "id",
+        "is_replayed",
+        "is_waiting",
+        "place",
+        "state",
+        "step",
+        "tool",
+    )
 
     def __init__(self, state: State, call: ToolCall, place: str) -> None:
         self.state, self.call, self.place, self.id = state, call, place, call.id
         self.step, self.called = Step("tool", call), Called()
         self.is_replayed = self.is_waiting = False
+        self.error_type = ""
         self.tool = state.agent.tools.get(call.name)
         if call.name == FIND_TOOLS and state.agent.catalogue:
             self.tool = state.agent.catalogue.finder
@@ -61,7 +74,7 @@ class Attempt:
 
     def fail(self, error: Exception) -> None:
         """End the call with an error for the model to read."""
-        self.called.seen = observe_failure(error)
+        self.called.seen, self.error_type = observe_failure(error), type(error).__name__
 
     def bind(self, tool: Tool[..., Any], limit: Deadline) -> tuple[Callable[[], Any], RunContext | None]:
         """Give the call, ready to make, and the context that it was given."""
@@ -76,6 +89,9 @@ class Attempt:
 
     def make(self) -> Generator[Work, None, None]:
         """Make the call. Only the run's own deadline leaves it with no outcome."""
+        return self._make() if tracing.tracer is None else tracing.tracer.tool(self._make(), self)
+
+    def _make(self) -> Generator[Work, None, None]:
         start = time.perf_counter()
         try:
             if self.tool is not None:

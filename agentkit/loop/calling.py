@@ -88,10 +88,10 @@ def _make(state: State, attempts: list[Attempt]) -> Doing[None]:
             yield (work := together([attempt.make() for attempt in attempts]))
             work.result()
     finally:
-        state.timings.include({"tools": perf_counter() - start})
+        state.timings.include({"tools": perf_counter() - start}, start)
         for attempt in attempts:
             if attempt.is_known:
-                state.timings.include({f"tools/{attempt.call.name}": attempt.step.seconds})
+                state.timings.include({f"tools/{attempt.call.name}": attempt.step.seconds}, start)
             if journal.paused:
                 journal.note(attempt.place, attempt.step, attempt.called)
         if journal.paused:

@@ -15,10 +15,16 @@ from agentkit.loop.state import Doing, State
 from agentkit.planners.answers import unfinished, waiting_for
 from agentkit.planners.protocol import AskModel, CallTools, Outcome, Plan, Retrieve
 from agentkit.result import Result
+from agentkit.runtime import meters, tracing
 
 
 def carry_out(state: State) -> Doing[Result]:
     """Follow the agent's planner to its end, or to a limit."""
+    doing = _carry_out(state)
+    return doing if tracing.tracer is None else tracing.tracer.run(doing, state)
+
+
+def _carry_out(state: State) -> Doing[Result]:
     if not isinstance(plan := state.agent.planner(state.run), Generator):
         raise InputError("A planner must be a generator function, which yields its requests.")
     with state.timings.stage("run"):
@@ -32,8 +38,13 @@ def carry_out(state: State) -> Doing[Result]:
             outcome = unfinished(state.held, "cancelled" if state.is_cancelled else "deadline")
         except Waiting:
             outcome = waiting_for(state.journal.waiting)
+        except Exception:
+            meters.count("run", "error")
+            raise
         finally:
             plan.close()
+    meters.record(state.timings)
+    meters.count("run", outcome.stop_reason)
     return state.result(outcome)
 
 

@@ -9,6 +9,7 @@ from agentkit.knowledge.evidence import EVERYTHING, Evidence
 from agentkit.loop.state import Doing, State
 from agentkit.planners.protocol import Retrieve
 from agentkit.result import Step
+from agentkit.runtime import tracing
 from agentkit.runtime.cancelling import after
 from agentkit.runtime.work import Work
 
@@ -26,6 +27,11 @@ def retrieve(state: State, request: Retrieve) -> Doing[Evidence]:
 
 def look_up(state: State, question: str, **options: Any) -> Generator[Work, None, Evidence]:
     """Retrieve, and leave the run as it is. An agent's knowledge keeps a deadline by itself."""
+    doing = _look_up(state, question, options)
+    return doing if tracing.tracer is None else tracing.tracer.look_up(doing, state, question)
+
+
+def _look_up(state: State, question: str, options: dict[str, Any]) -> Generator[Work, None, Evidence]:
     options |= {"deadline": state.deadline.timeout, "sources": state.sources}
     limit = after(math.inf, state.deadline)  # But it cannot see a cancellation.
     yield (work := Work.of(state.agent.knowledge, "retrieve", limit, question, **options))
@@ -45,6 +51,5 @@ def _resolve(state: State, question: str) -> Doing[Evidence]:
 
 def _timed(state: State, question: str) -> Doing[Evidence]:
     found = yield from look_up(state, question)
-    stages = found.timings.items()  # Its own outer stage is the one that is open here.
-    state.timings.include({name.removeprefix("retrieve/"): s for name, s in stages if name != "retrieve"})
+    state.timings.absorb(found.timings, "retrieve")
     return found

@@ -149,6 +149,7 @@ class State:
         """Give the run's end, with the answer's citations checked."""
         answer, reason = outcome.answer, outcome.stop_reason
         result = Result(answer, reason, self.held, self.steps, self.timings, self.usage, outcome.output)
+        result.question = self.run.question
         if self.shape is None:
             result.output = answer
         if self.evidence is not None and reason in ("answered", "unknown", "token_limit"):
