@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from agentkit.knowledge.records import Literal as Literal
     from agentkit.knowledge.records import Passage as Passage
     from agentkit.knowledge.records import Relation as Relation
+    from agentkit.models.budget import Budget as Budget
+    from agentkit.models.budget import Price as Price
     from agentkit.models.text_model import TextCalls as TextCalls
     from agentkit.paused import Paused as Paused
     from agentkit.tools import RunContext as RunContext
@@ -30,6 +32,7 @@ _HOMES = {
     "Agent": "agent",
     "AgentKitError": "errors",
     "Answer": "knowledge.records",
+    "Budget": "models.budget",
     "Conversation": "conversation",
     "Delta": "agent",
     "Document": "knowledge.records",
@@ -40,6 +43,7 @@ _HOMES = {
     "Literal": "knowledge.records",
     "Passage": "knowledge.records",
     "Paused": "paused",
+    "Price": "models.budget",
     "Query": "knowledge.query",
     "Relation": "knowledge.records",
     "Result": "agent",

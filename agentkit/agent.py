@@ -19,6 +19,7 @@ from agentkit.tools.search import FIND_TOOLS, SEARCH
 
 if TYPE_CHECKING:
     from agentkit.loop.offering import Catalogue
+    from agentkit.models.budget import Budget
     from agentkit.paused import Paused
 
 __all__ = ["Agent", "Delta", "Result", "Step"]
@@ -41,6 +42,7 @@ class Agent:
         max_tools: With more tools than this, the model is shown a shortlist, and can look for others.
         context_tokens: The most tokens in one request, if that is to be less than the model's window.
         exact: Sources whose text is never shortened.
+        budget: A `Budget` of tokens or money, or a list of them.
         grounded: With knowledge, an answer whose names or years the model was never shown is unknown.
     """
 
@@ -57,6 +59,7 @@ class Agent:
         max_tools: int = 40,
         context_tokens: int | None = None,
         exact: str | Iterable[str] = (),
+        budget: "Budget | Sequence[Budget] | None" = None,
         grounded: bool = True,
     ) -> None:
         if not isinstance(instructions, str | None):
@@ -72,6 +75,11 @@ class Agent:
         self.grounded = grounded
         self.tools: Mapping[str, Tool[..., Any]] = _by_name(tools)
         self.specs = tuple(tool.spec for tool in self.tools.values())
+        self.budgets: tuple[Budget, ...] = ()
+        if budget is not None:
+            from agentkit.loop.spending import checked
+
+            self.budgets = checked(self, budget)
         self.catalogue: Catalogue | None = None
         if len(self.specs) > _count("max_tools", max_tools):
             from agentkit.loop import offering
@@ -168,6 +176,8 @@ def _by_name(given: Iterable[Any]) -> dict[str, Tool[..., Any]]:
     for tool in collect(given):
         if (name := tool.spec.name) in tools or name == SEARCH.name:
             raise _taken(name)
+        if tool.cache is not None and isinstance(tool.function, Delegate):
+            raise InputError(f"{name} cannot have a ttl: an agent's answer rests on more than its question.")
         tools[name] = tool
     return tools
 

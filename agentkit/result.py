@@ -56,6 +56,7 @@ class Result:
         steps: The journal: each request with its result, in order.
         timings: Seconds by stage, nested under "run".
         usage: Tokens, over all model requests.
+        cost: Their cost at a budget's prices, or None if the run had no budget with prices.
         output: The answer. If a type was asked for, its value, or None if the run gave none.
         citations: What each id that the answer cites stands for, if it passed the check. If it cites
             none, the lines behind the graph's answers that it gives.
@@ -75,6 +76,7 @@ class Result:
     unverified: list[str] = field(default_factory=list, repr=False)
     paused: "Paused | None" = field(default=None, repr=False)
     question: str = field(default="", repr=False)
+    cost: float | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the result, with its journal, as JSON data."""
@@ -91,6 +93,7 @@ class Result:
             "steps": [step.to_dict() for step in self.steps],
             "timings": dict(self.timings),
             "usage": asdict(self.usage),
+            "cost": self.cost,
             "citations": {
                 id: list(map(fact_to_json, cited))
                 if isinstance(cited, list)

@@ -10,7 +10,7 @@ from typing import Any
 from agentkit.errors import DeadlineError, InputError
 from agentkit.knowledge.evidence import EVERYTHING, Evidence, Tier
 from agentkit.knowledge.merging import merged
-from agentkit.knowledge.outside import Source, is_base
+from agentkit.knowledge.outside import Source, content, is_base
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.timers import Timings
 from agentkit.runtime.work import POOL, Work, stop
@@ -27,16 +27,25 @@ class Combined:
     Args:
         members: Knowledge bases, objects with `retrieve` and functions, in a list or by source label.
         timeout: The most seconds to wait for one of several, even with no deadline.
+        ttl: Reuse what members find, for at most this many seconds. Knowledge bases are never stale.
     """
 
     bounded = True
 
-    def __init__(self, members: Iterable[Any] | Mapping[str, Any], *, timeout: float = 30.0) -> None:
+    def __init__(
+        self, members: Iterable[Any] | Mapping[str, Any], *, timeout: float = 30.0, ttl: float | None = None
+    ) -> None:
         if not (isinstance(timeout, int | float) and timeout > 0):
             raise InputError(f"timeout must be a number of seconds, more than 0, not {timeout!r:.60}.")
         self._sources, self._timeout = _flat(members), timeout
         if not self._sources:
             raise InputError("knowledge is an empty list. Give None for an agent with no knowledge.")
+        if ttl is not None:
+            from agentkit.runtime.ttl import AdaptiveTTL
+
+            for source in self._sources:
+                if not bases(source.given):
+                    source.cache = AdaptiveTTL(f"knowledge {source.name}", ttl, content)
 
     @property
     def bases(self) -> list[Any]:

@@ -2,20 +2,25 @@
 
 import inspect
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Real
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentkit.errors import DeadlineError, InputError
 from agentkit.knowledge.evidence import Evidence
 from agentkit.knowledge.records import Fact, Passage
 from agentkit.runtime.deadline import Deadline
+from agentkit.runtime.together import in_turn
 from agentkit.runtime.work import Work
 
+if TYPE_CHECKING:
+    from agentkit.runtime.ttl import AdaptiveTTL
+
 _PASSAGES = 5  # For a retriever that must be told how many. It is KnowledgeBase's default.
+_HURRIED = 0.5  # Of its deadline. A retriever that took more may have left something out to keep it.
 _STUCK = 8  # Overdue calls from which a source is not asked. Each holds a thread that the others need.
 
 
@@ -39,6 +44,7 @@ class Source:
         self._takes, self._atakes = (self._keywords(call) for call in (self._call, self._acall or self._call))
         self._scoped = all(takes.get("sources") is not None for takes in (self._takes, self._atakes))
         self._running: dict[object, float] = {}
+        self.cache: AdaptiveTTL[Evidence] | None = None
 
     def may_hold(self, sources: Collection[str] | None) -> bool:
         """Say whether to ask it. One that the limit rules out is not even sent the question."""
@@ -46,6 +52,27 @@ class Source:
 
     def work(self, question: str, limit: Deadline, **options: Any) -> Work:
         """Describe a search that is given up at `limit`."""
+        if self.cache is None:
+            return self._work(question, limit, options)
+        told, seconds, began = {*self._takes, *self._atakes}, options["deadline"], perf_counter()
+        scope = (
+            frozenset(options["sources"]) if "sources" in told and options["sources"] is not None else None
+        )
+        key = question, scope, *(options[name] for name in ("k", "tier") if name in told)
+
+        def fetch() -> Generator[Work, None, Evidence]:
+            yield (work := self._work(question, limit, options))
+            return self.evidence(work.result(), None)  # Each caller's own limit is applied afterwards.
+
+        def keep(found: Evidence) -> bool:
+            hurried = (
+                "deadline" in told and seconds is not None and perf_counter() - began > seconds * _HURRIED
+            )
+            return found.tier == "full" and not hurried
+
+        return in_turn(self.cache.get(key, fetch(), Deadline(seconds) if self.bounded else limit, keep))
+
+    def _work(self, question: str, limit: Deadline, options: Mapping[str, Any]) -> Work:
         call = partial(self._call, question, **_chosen(options, self._takes))
         acall = self._acall and partial(self._acall, question, **_chosen(options, self._atakes))
         return Work(limit, partial(self._blocking, call, perf_counter() + limit.left), acall)
@@ -122,6 +149,14 @@ class Source:
         elif trusted:
             return kept
         return replace(kept, confident=kept.confident and bool(answers), summary="", ambiguous=[])
+
+
+def content(*found: Evidence | None) -> str:
+    """Give what some evidence says, without the scores and timings that differ at each search."""
+    held = [each for each in found if each is not None]
+    return "".join(
+        f"\n{e.summary} {[a.text for a in e.answers]} {e.facts} {[p.text for p in e.passages]}" for e in held
+    )
 
 
 def is_base(given: object) -> bool:

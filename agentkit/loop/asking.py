@@ -3,13 +3,14 @@
 from typing import Any
 
 from agentkit.errors import ContextError, InputError, ModelError
-from agentkit.loop.state import Doing, State
+from agentkit.loop.state import Doing, OverBudget, State
+from agentkit.models.names import name_of
 from agentkit.models.protocol import Delta, Reply
 from agentkit.planners.prompting import asking_for
 from agentkit.planners.protocol import AskModel
 from agentkit.planners.routing import WHOLE
 from agentkit.result import Step
-from agentkit.runtime import tracing
+from agentkit.runtime import meters, tracing
 from agentkit.runtime.flow import Flow
 from agentkit.runtime.work import Work
 
@@ -23,35 +24,53 @@ def ask(state: State, request: AskModel) -> Doing[Reply]:
     state.requests += 1
     state.asked = request
     step = Step("model", request, route=WHOLE)
-    reply = yield from state.record(step, _fit_and_send(state, request, step))
+    try:
+        reply = yield from state.record(step, _fit_and_send(state, request, step))
+    except OverBudget:
+        state.steps.pop()  # Nothing was sent.
+        raise
+    if state.purse and not step.seconds:  # It came from the journal.
+        state.purse.recall(reply.usage, reply.model or state.model)
     state.spend(reply.usage)
     return reply
 
 
 def _fit_and_send(state: State, request: AskModel, step: Step) -> Doing[Reply]:
-    router, catalogue = state.router, state.agent.catalogue
-    if catalogue is not None:
+    if (catalogue := state.agent.catalogue) is not None:
         request = yield from catalogue.narrow(state, request)
-    if request.output is not None and not getattr(state.agent.model, "structured", False):
-        request = AskModel(asking_for(request.output, request.messages), request.tools)
-    sent, retries = request, _RETRIES
-    if not router.plainly_fits(request):
-        sent, step.route = yield from state.aside("context", router.fit, request)
+    router, retries, prompt = state.router, _RETRIES, 0
+    whole = sent = _worded(state, request)
+    if not router.plainly_fits(whole):
+        sent, step.route = yield from state.aside("context", router.fit, whole)
     while True:
+        if state.purse:
+            prompt = yield from state.aside("context", router.measure, sent)
+            if cheaper := state.purse.cheaper(prompt, state.model):
+                state.model = cheaper
+                router.use(cheaper)
+                whole = _worded(state, request)
+                sent, step.route = yield from state.aside("context", router.fit, whole)
+                continue
         try:
-            step.request = sent
-            doing = _send(state, sent)
+            step.request, doing = sent, _send(state, sent)
             if tracing.tracer is not None:
-                doing = tracing.tracer.model(doing, state, state.agent.model, sent)
-            return (yield from doing)
+                doing = tracing.tracer.model(doing, state, state.model, sent)
+            return (yield from state.purse.paying(doing, prompt, state.model) if state.purse else doing)
         except ContextError as error:
             if (retries := retries - 1) < 0:
                 raise
-            sent, step.route = yield from state.aside("context", router.refit, request, sent, error)
+            sent, step.route = yield from state.aside("context", router.refit, whole, sent, error)
+
+
+def _worded(state: State, request: AskModel) -> AskModel:
+    """Ask for an output's shape in words, if the model cannot be held to it."""
+    if request.output is None or getattr(state.model, "structured", False):
+        return request
+    return AskModel(asking_for(request.output, request.messages), request.tools)
 
 
 def _send(state: State, request: AskModel) -> Doing[Reply]:
-    model, deadline = state.agent.model, state.deadline
+    model, deadline = state.model, state.deadline
     streams = state.deltas and hasattr(model, "stream")
     kind, method = (Flow, "stream") if streams else (Work, "complete")
     settings: dict[str, Any] = {"deadline": deadline.timeout}
@@ -61,6 +80,11 @@ def _send(state: State, request: AskModel) -> Doing[Reply]:
         yield (work := kind.of(model, method, deadline, request.messages, request.tools, **settings))
     if not isinstance(reply := work.result(), Reply):
         raise ModelError(f"The model's {method} must end with a Reply, not {reply!r:.60}.")
+    if (used := reply.usage).input_tokens or used.output_tokens:
+        name = reply.model or name_of(model)
+        meters.count("tokens", name, "input", amount=used.input_tokens)
+        meters.count("tokens", name, "output", amount=used.output_tokens)
+        meters.count("tokens", name, "cached", amount=used.cached_tokens)
     if state.deltas and not streams and reply.text:
         yield Delta(reply.text)
     return reply

@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import closing
 from copy import deepcopy
-from functools import partial
 from typing import Any, cast
 
 from agentkit.errors import DeadlineError, InputError
 from agentkit.knowledge.evidence import Evidence
+from agentkit.loop import guarding
 from agentkit.loop.journal import Called
 from agentkit.loop.retrieving import look_up
 from agentkit.loop.state import State
@@ -18,8 +18,8 @@ from agentkit.runtime import tracing
 from agentkit.runtime.cancelling import after
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.work import Work
-from agentkit.tools.context import RunContext
-from agentkit.tools.function import Tool
+from agentkit.tools.context import RunContext, Watched
+from agentkit.tools.function import OutageError, Tool
 from agentkit.tools.observation import Observation, observe, observe_failure
 from agentkit.tools.search import FIND_TOOLS, SEARCH, read_question
 
@@ -48,7 +48,9 @@ class Attempt:
     __slots__ = (
         "call",
         "called",
+        "context",
         "error_type",
+        "has_begun",
         "id",
         "is_replayed",
         "is_waiting",
@@ -61,7 +63,8 @@ class Attempt:
     def __init__(self, state: State, call: ToolCall, place: str) -> None:
         self.state, self.call, self.place, self.id = state, call, place, call.id
         self.step, self.called = Step("tool", call), Called()
-        self.is_replayed = self.is_waiting = False
+        self.has_begun = self.is_replayed = self.is_waiting = False
+        self.context: RunContext | None = None
         self.error_type = ""
         self.tool = state.agent.tools.get(call.name)
         if call.name == FIND_TOOLS and state.agent.catalogue:
@@ -81,7 +84,8 @@ class Attempt:
         state, context = self.state, None
         if tool.wants_context:
             question, knowledge = state.run.question, state.agent.knowledge
-            context = RunContext(question, state.context, state.sources, limit, knowledge, self.id)
+            kind = RunContext if tool.cache is None else Watched
+            context = kind(question, state.context, state.sources, limit, knowledge, self.id)
         given = self.call.arguments
         if isinstance(given, dict) and not _FLAT.issuperset(map(type, given.values())):
             given = deepcopy(given)  # A tool may change a list, and the journal must keep what was asked.
@@ -94,8 +98,11 @@ class Attempt:
     def _make(self) -> Generator[Work, None, None]:
         start = time.perf_counter()
         try:
-            if self.tool is not None:
-                yield from self._persist(self.tool)
+            if (tool := self.tool) is not None:
+                calling = self._persist(tool)
+                if tool.breaker is not None:
+                    calling = guarding.breaking(self, tool, calling)
+                yield from calling if tool.cache is None else guarding.reusing(self, tool, calling)
             elif self.is_known:
                 self.called.shown = yield from look_up(self.state, read_question(self.call.arguments))
                 self.called.seen = Observation("")
@@ -111,20 +118,26 @@ class Attempt:
     def _persist(self, tool: Tool[..., Any]) -> Generator[Work, None, None]:
         deadline = self.state.deadline
         for tries in range(tool.retries + 1):
+            if tool.rate_limit is not None:
+                self.bind(tool, deadline)  # Wrong arguments must not use up a turn.
+                yield from guarding.turn(tool.rate_limit, deadline)
             limit = deadline if tool.timeout is None else after(min(tool.timeout, deadline.left), deadline)
-            bound, context = self.bind(tool, limit)
+            bound, self.context = self.bind(tool, limit)
+            self.has_begun = True
             try:
                 if isinstance(tool.function, Delegate):
                     return (yield from self._delegate(tool.function, bound, limit))
                 yield (work := Work(limit, bound, bound if tool.is_async else None))
-                return self._take(work.result(), context)
+                return self._take(work.result(), self.context)
             except Exception as error:
                 # An InputError says that the arguments are wrong, and they would be so again.
                 if tries < tool.retries and deadline.left and not isinstance(error, InputError):
-                    yield _pause(deadline, _BACKOFF * 2**tries)
+                    yield guarding.pause(deadline, _BACKOFF * 2**tries)
                 elif isinstance(error, DeadlineError) and deadline.left and not limit.left:
                     doubt = "" if tool.safe else " It may have had its effect, or may still have it."
-                    raise InputError(f"The tool did not end within {tool.timeout:g} s.{doubt}") from None
+                    raise OutageError(
+                        f"The tool did not end within {tool.timeout:g} s.{doubt}", "a timeout"
+                    ) from None
                 else:
                     raise
 
@@ -147,6 +160,10 @@ class Attempt:
         inner = State.of(
             delegate.agent, bound.keywords["question"], outer.journal, limit, outer.sources, outer.context
         )
+        if outer.purse or delegate.agent.budgets:
+            from agentkit.loop.spending import Purse
+
+            inner.purse = Purse(delegate.agent.budgets, outer.purse)
         inner.place, doing = f"{self.place}/", carry_out(inner)
         self.step.steps = inner.steps
         try:
@@ -171,12 +188,3 @@ class Attempt:
         state = self.state
         names = [*state.offered, FIND_TOOLS] if state.agent.catalogue else [*state.agent.tools]
         return ", ".join(names + [SEARCH.name] * state.run.has_knowledge) or "none"
-
-
-def _pause(deadline: Deadline, seconds: float) -> Work:
-    def sleep() -> Any:
-        import asyncio
-
-        return asyncio.sleep(seconds)
-
-    return Work(deadline, partial(time.sleep, seconds), sleep)

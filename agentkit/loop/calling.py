@@ -49,6 +49,8 @@ def _clear(state: State, attempt: Attempt) -> ToolCall | None:
     if journal.paused and (saved := journal.recall(attempt.place, attempt.step)):
         if saved.seen:
             attempt.called, attempt.is_replayed = saved, True
+            if state.purse and tool and isinstance(tool.function, Delegate):
+                state.purse.recall(saved.usage, tool.function.agent.model)
         elif tool and not (
             tool.safe or isinstance(tool.function, Delegate)
         ):  # Another agent has a journal too.

@@ -111,7 +111,7 @@ def _read(kind: str, data: dict[str, Any]) -> Evidence | Reply | Called:
     usage = Usage(**data["usage"])
     if kind == "model":
         calls = tuple(ToolCall(**call) for call in data["calls"])
-        return Reply(data["text"], calls, usage, data["truncated"], tuple(data["reasoning"]))
+        return Reply(data["text"], calls, usage, data["truncated"], tuple(data["reasoning"]), data["model"])
     seen, shown = data["seen"], data["shown"]
     found = tuple(map(Evidence.from_dict, data["found"]))
     return Called(seen and Observation(**seen), shown and Evidence.from_dict(shown), found, usage)

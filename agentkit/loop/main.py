@@ -11,7 +11,7 @@ from agentkit.knowledge.evidence import Evidence
 from agentkit.loop.asking import ask
 from agentkit.loop.calling import Waiting, call_tools
 from agentkit.loop.retrieving import describe, retrieve
-from agentkit.loop.state import Doing, State
+from agentkit.loop.state import Doing, OverBudget, State
 from agentkit.planners.answers import unfinished, waiting_for
 from agentkit.planners.protocol import AskModel, CallTools, Outcome, Plan, Retrieve
 from agentkit.result import Result
@@ -36,6 +36,8 @@ def _carry_out(state: State) -> Doing[Result]:
                 outcome = yield from _follow(state, state.shape.settle(state.run, outcome, state.asked))
         except DeadlineError:
             outcome = unfinished(state.held, "cancelled" if state.is_cancelled else "deadline")
+        except OverBudget:
+            outcome = unfinished(state.held, "budget")
         except Waiting:
             outcome = waiting_for(state.journal.waiting)
         except Exception:

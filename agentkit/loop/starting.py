@@ -1,6 +1,6 @@
 """From a caller's question and options to a run, and from its end back to the caller."""
 
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -16,6 +16,7 @@ from agentkit.runtime.work import Work
 
 if TYPE_CHECKING:
     from agentkit.conversation import Conversation
+    from agentkit.models.budget import Budget
     from agentkit.paused import Paused
 
 
@@ -29,6 +30,7 @@ class RunOptions(TypedDict, total=False):
         conversation: The earlier turns, to which this one is added.
         context: Anything, for the tools that take a `RunContext`. The model never sees it.
         cancel: An event. Once it is set, the run stops as it would at a deadline.
+        budget: One or more, which apply beside the agent's own.
     """
 
     deadline: float | None
@@ -37,6 +39,7 @@ class RunOptions(TypedDict, total=False):
     conversation: "Conversation | None"
     context: Any
     cancel: Flag | None
+    budget: "Budget | Sequence[Budget] | None"
 
 
 def start(
@@ -74,6 +77,10 @@ def _state(agent: Settings, question: str, paused: "Paused | None", options: Run
         raise InputError(f"cancel must be a threading.Event or an asyncio.Event, not {cancel!r:.60}.")
     deadline = Deadline(seconds) if cancel is None else Cancellable(seconds, cancel)
     state = State.of(agent, question, Journal(paused), deadline, sources, options.get("context"))
+    if agent.budgets or options.get("budget") is not None:
+        from agentkit.loop.spending import open_purse
+
+        state.purse = open_purse(agent, options.get("budget"))
     if (kind := options.get("output")) not in (None, str):
         from agentkit.planners.typed import shape
 

@@ -23,10 +23,16 @@ from agentkit.tools.search import SEARCH
 if TYPE_CHECKING:
     from agentkit.conversation import Turn
     from agentkit.loop.offering import Catalogue
+    from agentkit.loop.spending import Purse
+    from agentkit.models.budget import Budget
     from agentkit.planners.typed import Shape
 
 T = TypeVar("T")
 Doing = Generator[Work | Step | Delta, None, T]
+
+
+class OverBudget(Exception):
+    """The run's next request to its model does not fit in a budget."""
 
 
 class Settings(Protocol):
@@ -44,6 +50,7 @@ class Settings(Protocol):
     max_parallel: int
     context_tokens: int | None
     catalogue: "Catalogue | None"
+    budgets: "tuple[Budget, ...]"
 
 
 @dataclass(slots=True)
@@ -51,6 +58,7 @@ class State:
     """One run. Only the thread or task that drives the run touches it.
 
     Attributes:
+        model: The agent's, until a budget changes it for a cheaper one.
         place: What comes before a step's number in the journal, which agents that are tools share.
         asked: The planner's latest request to the model.
         offered: The names of the tools that the model has been shown, if there are too many to show all.
@@ -63,6 +71,8 @@ class State:
     deadline: Deadline
     sources: Collection[str] | None
     context: Any
+    model: Model | None
+    purse: "Purse | None" = None
     shape: "Shape | None" = None
     turns: "Sequence[Turn]" = ()
     place: str = ""
@@ -83,9 +93,8 @@ class State:
         knows = agent.knowledge is not None
         run = Run(question, agent.instructions, agent.specs + (SEARCH,) * knows, knows, agent.exact)
         run.grounded = agent.grounded
-        return cls(
-            agent, run, Router(run, agent.model, agent.context_tokens), journal, deadline, sources, context
-        )
+        router = Router(run, agent.model, agent.context_tokens)
+        return cls(agent, run, router, journal, deadline, sources, context, agent.model)
 
     @property
     def held(self) -> Evidence:
@@ -150,6 +159,7 @@ class State:
         answer, reason = outcome.answer, outcome.stop_reason
         result = Result(answer, reason, self.held, self.steps, self.timings, self.usage, outcome.output)
         result.question = self.run.question
+        result.cost = self.purse.cost if self.purse else None
         if self.shape is None:
             result.output = answer
         if self.evidence is not None and reason in ("answered", "unknown", "token_limit"):

@@ -13,9 +13,10 @@ from agentkit.models.names import name_of, resolve
 from agentkit.models.protocol import Model, Usage
 from agentkit.runtime.guards import seconds
 
-WARN, ECONOMISE = 0.8, 0.9  # Shares of a limit.
+_WARN, _ECONOMISE = 0.8, 0.9  # Shares of a limit.
 _SLICES = 1000  # Of a period. Spending is forgotten a slice at a time, which bounds the memory.
 _REPLY = 256  # Tokens that a reply is expected to take, until one has been seen.
+_FADE = 0.9  # That expectation follows a larger request at once, and smaller ones over about ten.
 
 
 class Price(NamedTuple):
@@ -34,7 +35,7 @@ class Spent(NamedTuple):
 
 
 class Budget:
-    """A warning at 80% of a limit, the cheaper model from 90%, and no request that would pass 100%.
+    """A warning at 80% of a limit, the cheaper model from 90%, and no prompt that would reach 100%.
 
     Args:
         tokens: The most tokens, read and written.
@@ -114,7 +115,7 @@ class Account:
         self._lock = threading.RLock()  # The garbage collector may settle an abandoned run at any time.
         self._slices: deque[tuple[float, Spent]] = deque()
         self._spent = self._held = Spent()
-        self._reply = float(_REPLY)
+        self._beyond = Usage(0, _REPLY)  # What recent requests took beyond their prompts' estimates.
 
     @property
     def spent(self) -> Spent:
@@ -124,36 +125,48 @@ class Account:
                 self._spent = _sum(self._spent, gone, -1) if self._slices else Spent()
             return self._spent
 
-    def share(self, prompt: int, model: object) -> float:
-        """Give the share of the budget that is gone once a prompt of this many tokens has been read."""
+    def is_low(self, prompt: int, model: object) -> bool:
+        """Say whether nine tenths are gone, or a request with this many tokens would take all the rest."""
         with self._lock:
-            return self._share(_sum(_sum(self.spent, self._held), self._worth(Usage(prompt), model)))
+            return self._after(Usage(), model) >= _ECONOMISE or self._after(self._likely(prompt), model) > 1
 
     def hold(self, prompt: int, model: object) -> Spent | None:
         """Set aside a request's likely cost, to be given to `settle`, or give None if it does not fit."""
         with self._lock:
-            if self.share(prompt, model) >= 1:
+            if self._after(Usage(prompt), model) >= 1:
                 return None
-            held = self._worth(Usage(prompt, round(self._reply)), model)
+            held = self._worth(self._likely(prompt), model)
             self._held = _sum(self._held, held)
             return held
 
-    def settle(self, held: Spent, usage: Usage, model: object) -> None:
+    def settle(self, held: Spent, prompt: int, usage: Usage, model: object) -> None:
         """Charge what a request used, in place of what was held for it."""
         used, per = self._worth(usage, model), self.budget.per
         with self._lock:
             before = self.spent
             self._held, self._spent = _sum(self._held, held, -1), _sum(before, used)
-            if usage.output_tokens:  # It follows a longer reply at once, and shorter ones slowly.
-                self._reply = max(usage.output_tokens, 0.9 * self._reply)
+            if usage.output_tokens:
+                read, written = (
+                    int(_FADE * self._beyond.input_tokens),
+                    int(_FADE * self._beyond.output_tokens),
+                )
+                self._beyond = Usage(
+                    max(usage.input_tokens - prompt, read), max(usage.output_tokens, written)
+                )
             if per is not None:
                 if self._slices and self._slices[-1][0] >= monotonic() + per:
                     self._slices[-1] = self._slices[-1][0], _sum(self._slices[-1][1], used)
                 else:
                     self._slices.append((monotonic() + per + per / _SLICES, used))
-            crossed = self._share(before) < WARN <= (share := self._share(self._spent))
+            crossed = self._share(before) < _WARN <= (share := self._share(self._spent))
         if crossed:
             logging.getLogger("agentkit").warning("%.0f%% of %r is spent.", share * 100, self.budget)
+
+    def _likely(self, prompt: int) -> Usage:
+        return Usage(prompt + self._beyond.input_tokens, self._beyond.output_tokens)
+
+    def _after(self, usage: Usage, model: object) -> float:
+        return self._share(_sum(_sum(self.spent, self._held), self._worth(usage, model)))
 
     def _worth(self, usage: Usage, model: object) -> Spent:
         return Spent(usage.input_tokens + usage.output_tokens, self.budget.cost(usage, model))
@@ -161,14 +174,6 @@ class Account:
     def _share(self, spent: Spent) -> float:
         limits = zip(spent, (self.budget.tokens, self.budget.money), strict=True)
         return max(used / most if most else math.inf for used, most in limits if most is not None)
-
-
-def budgets(given: "Budget | Sequence[Budget] | None") -> tuple[Budget, ...]:
-    """Check a user's `budget=`."""
-    found = tuple(given) if isinstance(given, list | tuple) else () if given is None else (given,)
-    if not all(isinstance(budget, Budget) for budget in found):
-        raise InputError(f"budget must be like Budget(tokens=20_000), or a list of those, not {given!r:.60}.")
-    return found
 
 
 def _sum(a: Spent, b: Spent, sign: int = 1) -> Spent:

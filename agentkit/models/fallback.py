@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
 from agentkit.errors import ContextError, DeadlineError, InputError, ModelError
 from agentkit.models import reasoning
+from agentkit.models.names import name_of
 from agentkit.models.protocol import Delta, Message, Model, Reply, ToolSpec
 from agentkit.runtime.deadline import Deadline
 from agentkit.runtime.work import Work
@@ -78,7 +80,7 @@ class FallbackModel:
             try:
                 for item in _ask(model, method, limit, reasoning.own(messages, author), tools, **settings):
                     if isinstance(item, Reply):
-                        yield reasoning.signed(item, author)
+                        yield replace(reasoning.signed(item, author), model=item.model or name_of(model))
                         return
                     if show or isinstance(item, Work):
                         shown = shown or isinstance(item, Delta)

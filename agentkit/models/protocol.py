@@ -69,13 +69,17 @@ class Delta:
 
 @dataclass(slots=True)
 class Reply:
-    """A model's whole turn. It is `truncated` if the token limit cut it."""
+    """A model's whole turn. It is `truncated` if the token limit cut it.
+
+    `model` names the one that wrote it, where a fallback chain or a budget had a choice.
+    """
 
     text: str = ""
     calls: Sequence[ToolCall] = ()
     usage: Usage = Usage()
     truncated: bool = False
     reasoning: Sequence[dict[str, Any]] = ()
+    model: str = field(default="", compare=False)
 
     def message(self) -> Message:
         """Give the turn as it goes back to the model."""

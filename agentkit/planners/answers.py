@@ -11,6 +11,7 @@ _ADMISSIONS = {
     "unknown": "I do not know.",
     "deadline": "I ran out of time.",
     "cancelled": "I was told to stop.",
+    "budget": "I reached my budget.",
     "step_limit": "I reached the step limit.",
     "repeating": "I stopped, because I kept making the same calls with the same results.",
 }

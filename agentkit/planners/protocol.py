@@ -12,6 +12,7 @@ StopReason = Literal[
     "deadline",
     "cancelled",
     "approval",
+    "budget",
     "step_limit",
     "token_limit",
     "repeating",

@@ -19,16 +19,20 @@ class Router:
     """Fits one run's requests, and remembers the last, so that a prompt cache can serve the next."""
 
     def __init__(self, run: Run, model: object, budget: int | None) -> None:
-        self._run, self._model = run, model
-        self._budget = budget or math.inf
+        self._run, self._budget = run, budget or math.inf
+        self._specs: dict[int, tuple[ToolSpec, str]] = {}
+        self._exact_ids: set[str] = set()
+        self.exact: set[str] = set()  # Texts that may not be shortened.
+        self.use(model)
+
+    def use(self, model: object) -> None:
+        """Fit the requests from now on to this model."""
+        self._model = model
         # A window that a property works out may need a download, so `fit` reads it, under the deadline.
         self._window = 0.0 if hasattr(type(model), "window") else self._read_window()
         self._learned = math.inf  # What the model's refusals suggest.
         self._sizes: dict[str, int] = {}
-        self._specs: dict[int, tuple[ToolSpec, str]] = {}
         self._last: tuple[tuple[Message, ...], Sequence[Message], list[str]] = ((), (), [])
-        self._exact_ids: set[str] = set()
-        self.exact: set[str] = set()  # Texts that may not be shortened.
 
     def note(self, evidence: Evidence) -> None:
         """Learn which lines and passages come from exact sources."""
@@ -84,6 +88,10 @@ class Router:
         if sum(map(self.size, smaller.messages)) >= size:
             raise error
         return smaller, f"{route}+retried"
+
+    def measure(self, request: AskModel) -> int:
+        """Give the tokens that a whole request takes."""
+        return sum(map(self.size, request.messages)) + self._tools_size(request)
 
     def count(self, text: str) -> int:
         """Give a text's tokens, by the model's own count if it has one."""

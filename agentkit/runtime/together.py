@@ -21,6 +21,28 @@ def together(strands: Sequence[Strand]) -> Work:
     return Work(NEVER, partial(_on_threads, strands), partial(_in_tasks, strands))
 
 
+def in_turn(strand: Generator[Work, None, Any]) -> Work:
+    """Give work that does a strand's pieces one by one, and whose result is what the strand returns."""
+
+    def do() -> Any:
+        with closing(strand):
+            try:
+                while True:
+                    next(strand).do()
+            except StopIteration as end:
+                return end.value
+
+    async def ado() -> Any:
+        with closing(strand):
+            try:
+                while True:
+                    await next(strand).ado()
+            except StopIteration as end:
+                return end.value
+
+    return Work(NEVER, do, ado)
+
+
 def _on_threads(strands: Sequence[Strand]) -> None:
     ended: SimpleQueue[Job[Any]] = SimpleQueue()
     running: dict[Job[Any], tuple[Work, Strand]] = {}

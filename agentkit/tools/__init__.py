@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from agentkit.runtime.lazy import lazy_exports
 from agentkit.tools.context import RunContext
-from agentkit.tools.function import Tool, ToolError, collect, tool
+from agentkit.tools.function import OutageError, Tool, ToolError, collect, tool
 
 if TYPE_CHECKING:
     from agentkit.tools.calculator import calculate
@@ -21,6 +21,7 @@ _HOMES = {
 }
 __all__ = [
     "MCPTools",
+    "OutageError",
     "RunContext",
     "Tool",
     "ToolError",

@@ -29,3 +29,14 @@ class RunContext:
     knowledge: Any = field(default=None, repr=False)
     call_id: str = ""
     found: "list[Evidence]" = field(default_factory=list)
+
+
+class Watched(RunContext):
+    """Notes whether a cached tool looked at what is in no key: the question, or knowledge that changes."""
+
+    strayed = False
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("question", "knowledge"):
+            self.strayed = True
+        return super().__getattribute__(name)

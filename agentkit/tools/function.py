@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, U
 
 from agentkit.errors import AgentKitError, InputError
 from agentkit.models.protocol import ToolSpec
+from agentkit.runtime.guards import Breaker, RateLimit, checked
 from agentkit.tools.context import RunContext
 
 if TYPE_CHECKING:
+    from agentkit.runtime.ttl import AdaptiveTTL
     from agentkit.tools.signature import Signature
 
 P = ParamSpec("P")
@@ -23,6 +25,17 @@ NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What every hosted API accepts.
 
 class ToolError(AgentKitError):
     """A tool, or the server behind it, failed. The model is shown the message as it is."""
+
+
+class OutageError(ToolError):
+    """The service behind a tool is down or silent, which a circuit breaker counts.
+
+    Other callers are shown `cause` while the breaker is open.
+    """
+
+    def __init__(self, message: str, cause: str = "an outage") -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class Options(TypedDict, total=False):
@@ -36,6 +49,9 @@ class Options(TypedDict, total=False):
     approval: bool
     safe: bool
     retries: int
+    ttl: float | None
+    breaker: Breaker | bool
+    rate_limit: RateLimit | None
 
 
 class Tool(Generic[P, R]):
@@ -52,6 +68,9 @@ class Tool(Generic[P, R]):
         approval: Each call waits for approval.
         safe: It has no side effects, so a call may be repeated or its result reused.
         retries: Further tries after a failure. Only for a safe tool.
+        ttl: Reuse results, for at most this many seconds. Only for a safe tool.
+        breaker: True, or a `Breaker`, to stop calling it for a while when its service keeps failing.
+        rate_limit: A `RateLimit` on calls, retries included.
     """
 
     def __init__(
@@ -66,6 +85,9 @@ class Tool(Generic[P, R]):
         approval: bool = False,
         safe: bool = False,
         retries: int = 0,
+        ttl: float | None = None,
+        breaker: Breaker | bool = False,
+        rate_limit: RateLimit | None = None,
     ) -> None:
         from agentkit.tools.signature import Signature, innermost  # pydantic is slower to import than we are.
 
@@ -75,11 +97,20 @@ class Tool(Generic[P, R]):
         name = name or getattr(named, "__name__", type(named).__name__)
         if isinstance(named, Tool):  # Wrapping a tool, as a partial does, never takes a guard away.
             approval, timeout = approval or named.approval, timeout or named.timeout
+            breaker, rate_limit = breaker or named.breaker or False, rate_limit or named.rate_limit
         functools.update_wrapper(self, function, updated=())
         self.function = function
         self.timeout: float | None = timeout
         self.approval: bool = approval
         self.exact, self.safe, self.retries = exact, safe, retries
+        guards = checked(breaker, rate_limit)
+        self.breaker: Breaker | None = guards[0]
+        self.rate_limit: RateLimit | None = guards[1]
+        self.cache: AdaptiveTTL[Any] | None = None
+        if ttl is not None:
+            from agentkit.tools.reuse import cache_for
+
+            self.cache = cache_for(name, ttl)
         self._description, self._parameters = description, parameters
         self._as_method: Signature | None = None
         self._take(Signature(function, name, parameters), name)
@@ -97,6 +128,9 @@ class Tool(Generic[P, R]):
             "approval": self.approval,
             "safe": self.safe,
             "retries": self.retries,
+            "ttl": None if self.cache is None else self.cache.ttl,
+            "breaker": self.breaker or False,
+            "rate_limit": self.rate_limit,
         }
 
     def _take(self, signature: "Signature", name: str) -> None:
@@ -125,6 +159,11 @@ class Tool(Generic[P, R]):
         if retries and not self.safe:
             raise InputError(
                 f"The tool {name} cannot be retried, since a call that failed may have had its effect. "
+                "If it has no side effects, say so with safe=True."
+            )
+        if self.cache is not None and not self.safe:
+            raise InputError(
+                f"The tool {name} cannot have a ttl, since a call that is not made has no effect. "
                 "If it has no side effects, say so with safe=True."
             )
 

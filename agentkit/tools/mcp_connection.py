@@ -12,7 +12,7 @@ import anyio
 from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
-from agentkit.tools.function import ToolError
+from agentkit.tools.function import OutageError, ToolError
 
 _STOPPING = 8.0  # Seconds. The SDK takes at most 6.5 to end a server that ignores it.
 _PAGES = 1000  # Of the list of tools. A server that gives more is going round in circles.
@@ -47,7 +47,7 @@ class Connection:
         await asyncio.wrap_future(self.listed)
         with self._lock:
             if not self._open:
-                raise ToolError(
+                raise OutageError(
                     f"The connection to the MCP server {self._name} closed. The tool did not run."
                 )
             sent = asyncio.run_coroutine_threadsafe(self._call(name, arguments), self._loop)
@@ -74,11 +74,11 @@ class Connection:
         except (ConnectionClosedError, SessionNotFoundError):
             self.stop()
         except MCPError as error:
-            return ToolError(error.message)
+            return (OutageError if error.code == types.INTERNAL_ERROR else ToolError)(error.message)
         except asyncio.CancelledError:
             if self._open:  # Else it is we who cancel, and the caller's own task must not seem cancelled.
                 raise
-        return ToolError(f"The connection to the MCP server {self._name} closed. The tool may have run.")
+        return OutageError(f"The connection to the MCP server {self._name} closed. The tool may have run.")
 
     def _exit(self) -> None:
         self._exiting = True
@@ -103,7 +103,7 @@ class Connection:
             self._open = False
         await asyncio.sleep(0)  # Calls that were sent just now start, and so can be told.
         if not self.listed.done():
-            self.listed.set_exception(ToolError(f"The MCP server {self._name} cannot be used: {cause}."))
+            self.listed.set_exception(OutageError(f"The MCP server {self._name} cannot be used: {cause}."))
 
     async def _connect(self) -> None:
         with anyio.fail_after(self._timeout) as starting:

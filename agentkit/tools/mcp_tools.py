@@ -18,6 +18,7 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from agentkit.errors import InputError, MissingExtraError
+from agentkit.runtime.guards import RateLimit, checked
 from agentkit.tools.function import NAME, Tool, ToolError
 
 try:
@@ -45,6 +46,7 @@ class MCPTools:
         trust_hints: Believe a server that says a tool only reads: it is then `safe`, and is left out of
             `approval=True`.
         timeout: Seconds to connect, and for each call in a run.
+        rate_limit: A `RateLimit` that all of its tools share. Each has a circuit breaker of its own.
     """
 
     def __init__(
@@ -58,6 +60,7 @@ class MCPTools:
         approval: bool | Collection[str] = False,
         trust_hints: bool = False,
         timeout: float = 60.0,
+        rate_limit: RateLimit | None = None,
     ) -> None:
         if not (isinstance(timeout, int | float) and timeout > 0):
             raise InputError(f"timeout must be a number of seconds, more than 0, not {timeout!r:.60}.")
@@ -77,6 +80,7 @@ class MCPTools:
         self._only = None if only is None else _names(only)
         self._approval = approval if isinstance(approval, bool) else _names(approval)
         self._prefix, self._trust_hints, self._timeout = prefix, trust_hints, timeout
+        self._rate_limit = checked(False, rate_limit)[1]
         self._lock, self._closed = threading.Lock(), False
         self._connection: Connection | None = None
         self._tools: list[Tool[..., Any]] | None = None
@@ -152,6 +156,8 @@ class MCPTools:
             parameters=listed.input_schema,
             timeout=self._timeout,
             safe=safe,
+            breaker=True,
+            rate_limit=self._rate_limit,
             approval=asked and not safe if isinstance(asked, bool) else listed.name in asked,
         )
 

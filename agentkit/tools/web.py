@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import httpx2
 
 from agentkit.errors import InputError
+from agentkit.runtime.guards import Breaker, is_outage
 from agentkit.runtime.work import POOL
-from agentkit.tools.function import Tool, ToolError
+from agentkit.tools.function import OutageError, Tool, ToolError
 
 _REDIRECTS = 5  # What RFC 2068 advised, and more than honest sites use.
+_BREAKERS = 1024  # Hosts whose failures are remembered, since a wildcard allows any number.
 _ENTRY = re.compile(
     r"(?:(https?)://)?(\*\.)?([^\s/@?#*:\[\]]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?/?", re.IGNORECASE
 )
@@ -65,19 +67,41 @@ def http_tool(
         raise InputError(f"max_bytes must be a whole number, 1 or more, not {max_bytes!r:.60}.")
     names = ", ".join(listed)
 
+    breaker_of = functools.lru_cache(_BREAKERS)(lambda scheme, host: Breaker())
+
     async def read_url(url: str) -> str:
         try:
-            async with asyncio.timeout(timeout), httpx2.AsyncClient(verify=_tls(), timeout=None) as client:
-                response, body = await _get(client, httpx2.URL(url.strip()), allowed, names, max_bytes)
-        except TimeoutError:
-            raise ToolError(f"The server did not finish within {timeout:g} seconds.") from None
+            place = httpx2.URL(url.strip())
+            return await guarded(place, breaker_of(place.scheme, place.netloc))
         except (httpx2.InvalidURL, UnicodeError):
             raise InputError(f"{url!r:.80} is not a URL.") from None
+
+    async def guarded(url: httpx2.URL, breaker: Breaker) -> str:
+        if refusal := breaker.refusal():
+            raise ToolError(f"The server was not asked: {refusal}")
+        try:
+            text = await read(url)
+        except OutageError as error:
+            breaker.failed(name, error.cause)
+            raise
+        except ToolError:  # A 404 shows that the server is up.
+            breaker.succeeded(name)
+            raise
+        breaker.succeeded(name)
+        return text
+
+    async def read(url: httpx2.URL) -> str:
+        try:
+            async with asyncio.timeout(timeout), httpx2.AsyncClient(verify=_tls(), timeout=None) as client:
+                response, body = await _get(client, url, allowed, names, max_bytes)
+        except TimeoutError:
+            raise OutageError(f"The server did not finish within {timeout:g} seconds.", "a timeout") from None
         except httpx2.HTTPError as error:  # Its message may quote a header.
-            raise ToolError(f"The request failed: {type(error).__name__}.") from None
+            raise OutageError(f"The request failed: {type(error).__name__}.", type(error).__name__) from None
         text = await asyncio.wrap_future(POOL.submit(lambda: _text(response, body[:max_bytes])))
         if not response.is_success:
-            raise ToolError(f"The server answered {response.status_code}. {text[:500]}".rstrip())
+            said = f"The server answered {(status := response.status_code)}. {text[:500]}".rstrip()
+            raise OutageError(said, f"status {status}") if is_outage(status) else ToolError(said)
         return f"(only the first {max_bytes:,} bytes were read)\n{text}" if len(body) > max_bytes else text
 
     description = f"Read a web page or a JSON API by its full URL. It reaches only: {names}."

@@ -13,6 +13,7 @@ import pytest
 
 from agentkit import Agent
 from agentkit.errors import InputError
+from agentkit.runtime import RateLimit
 from agentkit.testing import ScriptedModel, ToolCall
 from agentkit.tools import MCPTools, ToolError, tool
 from agentkit.tools.function import NAME
@@ -202,3 +203,15 @@ def test_a_program_with_a_frozen_server_ends_cleanly_and_leaves_no_process():
     reason, pid = ended.stdout.split()
     assert (ended.returncode, ended.stderr, reason) == (0, "", "deadline")
     assert not psutil.pid_exists(int(pid))
+
+
+def test_a_server_that_is_gone_opens_the_breaker_and_a_tools_own_errors_do_not():
+    def ask(name, **arguments):
+        return seen(Agent(ScriptedModel([ToolCall(name, arguments), "Done."]), tools=tools).run("Go."))[0]
+
+    with http_server() as address:
+        tools = MCPTools(address, headers=KEY, rate_limit=(limit := RateLimit(100)))
+        assert {each.rate_limit for each in tools} == {limit}
+        assert not any("breaker" in ask("fail", how=how) for how in ["tool", "protocol"] * 3)
+    assert ["breaker is open" in ask("echo", text="a") for _ in range(6)] == [False] * 5 + [True]
+    tools.close()

@@ -23,6 +23,7 @@ BODIES = {
     "/json": (200, {"Content-Type": "application/json; charset=nonsense"}, b'{"a": "<b>"}'),
     "/image": (200, {"Content-Type": "image/png"}, b"\x89PNG"),
     "/gone": (404, {"Content-Type": "text/plain"}, b"No such film."),
+    "/down": (503, {"Content-Type": "text/plain"}, b"Later."),
     "/packed": (200, {"Content-Type": "text/plain", "Content-Encoding": "gzip"}, gzip.compress(b"a" * 10**7)),
     "/circle": (302, {"Location": "/circle"}, b""),
 }
@@ -155,3 +156,14 @@ def test_failures_are_explained(site, path, problem):
 def test_hosts_must_be_listed(hosts):
     with pytest.raises(InputError, match="hosts"):
         http_tool(hosts)
+
+
+def test_a_host_that_keeps_failing_is_left_alone_and_the_others_are_not(site, other):
+    read = http_tool([site.url, other.url])
+    for path, said in (
+        [("/gone", "404")] * 6 + [("/down", "answered 503")] * 5 + [("/json", "breaker is open")]
+    ):
+        with pytest.raises(ToolError, match=said):
+            asyncio.run(read(site.url + path))
+    assert len(site.keys) == 11
+    assert asyncio.run(read(f"{other.url}/json")) == '{"a": "<b>"}'
