@@ -21,12 +21,16 @@ def of_model(model: Any) -> Attributes:
 
 
 def of_reply(reply: Reply) -> Attributes:
-    """Give how a reply ended and what it cost."""
+    """Give how a reply ended, what it cost, and which model of a chain wrote it."""
+    if_any = {
+        "gen_ai.response.model": reply.model,
+        "gen_ai.usage.cache_read.input_tokens": reply.usage.cached_tokens,
+    }
     return {
         "gen_ai.response.finish_reasons": [finish_reason(reply)],
         "gen_ai.usage.input_tokens": reply.usage.input_tokens,
         "gen_ai.usage.output_tokens": reply.usage.output_tokens,
-    } | ({"gen_ai.usage.cache_read.input_tokens": cached} if (cached := reply.usage.cached_tokens) else {})
+    } | {name: value for name, value in if_any.items() if value}
 
 
 def of_evidence(evidence: Evidence) -> Attributes:

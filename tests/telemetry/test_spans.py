@@ -134,6 +134,21 @@ def test_a_model_request_holds_its_usage_and_its_client_s_spans(traces, ask, has
     assert expected.items() <= dict(chat.attributes).items()
 
 
+def test_a_chain_says_which_model_answered(traces):
+    class Down:
+        def complete(self, messages, tools, deadline):
+            raise ModelError("It is down.")
+
+    class Spare:
+        name = "spare-1"
+
+        def complete(self, messages, tools, deadline):
+            return Reply("Hi")
+
+    Agent([Down(), Spare()]).run("Hello")
+    assert traces["chat"].attributes["gen_ai.response.model"] == "spare-1"
+
+
 def test_providers_have_the_conventions_names():
     urls = ["https://api.deepseek.com", "http://127.0.0.1:1/v1"]
     models = [
