@@ -65,7 +65,10 @@ class Retriever:
         if not full:
             return self._try(search, "subgraph", deadline)
         reserve = max(_RESERVE, 4 * self._costs["subgraph"])
-        if deadline.left > 3 * reserve:  # With time to spare, the lower tier is only the fallback.
+        lexicon = search.scene.lexicon
+        warm = self._costs["full"] and (lexicon.understood or not lexicon.profile.relations)
+        # With time to spare, the lower tier is only the fallback.
+        if deadline.timeout is None or (warm and deadline.left > 3 * reserve):
             found = self._try(search, "full", Deadline(deadline.timeout and deadline.left - reserve))
             return found or self._try(search, "subgraph", deadline)
         held = self._try(search, "subgraph", deadline)

@@ -28,7 +28,7 @@ class Encoder(Protocol):
     """What a knowledge base needs of an embedding model.
 
     It may also have `encode_query(texts)`, if questions are encoded differently from what is stored,
-    and `window` with `count_tokens(text)`, so that passages are cut to fit.
+    and `window` or `count_tokens(text)` or both, so that passages are cut to fit.
     """
 
     name: str
