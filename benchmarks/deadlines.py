@@ -76,14 +76,18 @@ def tiers_and_cache(folder, examples):
     asked = [example["question"] for example in examples]
     print("| Tier | Median ms | p99 ms | Hits@1 |")
     with KnowledgeBase(folder, cache=0) as kb:
-        for tier in ("full", "subgraph", "schema"):
-            seconds, firsts = timed(lambda question, t=tier: kb.retrieve(question, tier=t).answers[:1], asked)
-            hits = [
-                any(spelling(answer.text) in map(spelling, example["answers"]) for answer in first)
-                for first, example in zip(firsts, examples, strict=True)
-            ]
-            median, tail = 1000 * np.percentile(seconds, [50, 99])
-            print(f"| {tier} | {median:.3f} | {tail:.3f} | {np.mean(hits):.1%} |", flush=True)
+        rows = {tier: [] for tier in ("full", "subgraph", "schema")}
+        for start in range(0, len(examples), 50):  # In turns, so that all meet the same machine.
+            for tier in list(rows)[:: 1 if start % 100 else -1]:
+                for example in examples[start : start + 50]:
+                    began = perf_counter()
+                    first = kb.retrieve(example["question"], tier=tier).answers[:1]
+                    took, right = perf_counter() - began, set(map(spelling, example["answers"]))
+                    rows[tier].append((took, any(spelling(answer.text) in right for answer in first)))
+    for tier, own in rows.items():
+        seconds, hits = np.array(own).T
+        median, tail = 1000 * np.percentile(seconds, [50, 99])
+        print(f"| {tier} | {median:.3f} | {tail:.3f} | {hits.mean():.1%} |", flush=True)
     with KnowledgeBase(folder) as kb:
         some = list(dict.fromkeys(asked))[:500]
         missed, hit = (
