@@ -1,5 +1,6 @@
 """The agent: its settings, and the sync and async ways to run it."""
 
+import weakref
 from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
 from contextlib import aclosing, closing
 from typing import TYPE_CHECKING, Any, Unpack, cast
@@ -117,20 +118,15 @@ class Agent:
                 else:
                     yield item
 
-    async def astream(
+    def astream(
         self, question: "str | Paused", *, deltas: bool = False, **options: Unpack[RunOptions]
     ) -> AsyncGenerator[Delta | Step | Result, None]:
         """`stream`, without blocking the event loop."""
-        with closing(start(self, question, options, deltas=deltas)) as items:
-            for item in items:
-                if isinstance(item, Flow):
-                    async with aclosing(item.apieces(Delta)) as pieces:
-                        async for piece in pieces:
-                            yield piece
-                elif isinstance(item, Work):
-                    await item.ado()
-                else:
-                    yield item
+        items = start(self, question, options, deltas=deltas)
+        stream = _astream(items)
+        # After a `break`, asyncio would close it only later, and a paused run would stay locked until then.
+        weakref.finalize(stream, items.close).atexit = False
+        return stream
 
     def as_tool(
         self, name: str, description: str, *, timeout: float | None = None, approval: bool = False
@@ -141,6 +137,21 @@ class Agent:
         need approval pause that run.
         """
         return Tool(Delegate(self), name, description=description, timeout=timeout, approval=approval)
+
+
+async def _astream(
+    items: Generator[Work | Step | Delta | Result, None, None],
+) -> AsyncGenerator[Delta | Step | Result, None]:
+    with closing(items):
+        for item in items:
+            if isinstance(item, Flow):
+                async with aclosing(item.apieces(Delta)) as pieces:
+                    async for piece in pieces:
+                        yield piece
+            elif isinstance(item, Work):
+                await item.ado()
+            else:
+                yield item
 
 
 def _count(name: str, value: int) -> int:
@@ -178,8 +189,19 @@ def _by_name(given: Iterable[Any]) -> dict[str, Tool[..., Any]]:
             raise _taken(name)
         if tool.cache is not None and isinstance(tool.function, Delegate):
             raise InputError(f"{name} cannot have a ttl: an agent's answer rests on more than its question.")
+        if _hides_an_agent(tool):
+            raise InputError(
+                f"{name} wraps another agent's tool, which would then run outside the caller's sources, "
+                "deadline and approvals. Give that tool as it is, or change its options with tool(it, ...)."
+            )
         tools[name] = tool
     return tools
+
+
+def _hides_an_agent(tool: Tool[..., Any]) -> bool:
+    from agentkit.tools.signature import layers
+
+    return any(isinstance(inner, Delegate) and inner is not tool.function for inner in layers(tool.function))
 
 
 def _taken(name: str) -> InputError:

@@ -1,7 +1,7 @@
 """The turns of a conversation, which the caller keeps, since an agent holds no state."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -25,12 +25,16 @@ class Turn:
     Attributes:
         entities: The knowledge's names in the question, then those in the answer.
         calls: Each tool call that was made, with what the model was shown of it.
+        sources: Those that its run could see, or None for all. A run that sees fewer is not shown the turn.
+        run: The id of its run, if that was paused.
     """
 
     question: str
     answer: str
     entities: list[str] = field(default_factory=list)
     calls: list[tuple[ToolCall, str]] = field(default_factory=list)
+    sources: list[str] | None = None
+    run: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Give the turn as JSON data."""
@@ -40,7 +44,9 @@ class Turn:
     def from_dict(cls, data: dict[str, Any]) -> Self:
         """Undo `to_dict`."""
         calls = [(ToolCall(**call), "" + text) for call, text in data["calls"]]  # A sum refuses all but text.
-        return cls("" + data["question"], "" + data["answer"], ["" + n for n in data["entities"]], calls)
+        names, sources = ["" + name for name in data["entities"]], data["sources"]
+        sources = None if sources is None else ["" + label for label in sources]
+        return cls("" + data["question"], "" + data["answer"], names, calls, sources, data["run"])
 
 
 class Conversation:
@@ -49,7 +55,16 @@ class Conversation:
     def __init__(self, turns: Iterable[Turn] = ()) -> None:
         self.turns = list(turns)
 
-    def add(self, question: str, result: Result) -> None:
+    def within(self, sources: Collection[str] | None) -> list[Turn]:
+        """Give the turns that can hold nothing from outside these sources."""
+        if sources is None:
+            return list(self.turns)
+        scope = {sources} if isinstance(sources, str) else set(sources)
+        return [turn for turn in self.turns if turn.sources is not None and scope.issuperset(turn.sources)]
+
+    def add(
+        self, question: str, result: Result, sources: list[str] | None = None, run: str | None = None
+    ) -> None:
         """Add a run as a turn. Evidence is left out: the next run retrieves afresh, under ids of its own."""
         answer = citing.without(result.answer, [*result.citations, *result.unverified])
         answer = answer.partition(" Not settled, but ")[0]  # It quotes retrieved text, outside any fence.
@@ -64,7 +79,10 @@ class Conversation:
             and step.request.name not in (SEARCH.name, FIND_TOOLS)
         ]
         said = answer if result.stop_reason == "answered" else ""  # A guess is not what "it" means next.
-        self.turns.append(Turn(question, answer, _entities(result.evidence, question, said), calls))
+        turn = Turn(question, answer, _entities(result.evidence, question, said), calls, sources, run)
+        # A run that is resumed again is still one turn.
+        at = next((at for at, old in enumerate(self.turns) if run and old.run == run), len(self.turns))
+        self.turns[at : at + 1] = [turn]
 
     def messages(self) -> tuple[Message, ...]:
         """Give the turns as a model is shown them."""

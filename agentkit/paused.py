@@ -4,8 +4,8 @@ import hashlib
 import json
 import secrets
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -42,7 +42,7 @@ class Paused:
         self._decide(call, True, "")
 
     def deny(self, call: ToolCall, reason: str = "") -> None:
-        """Refuse one of `calls`. The model is told the reason."""
+        """Refuse one of `calls` for good, even if it was approved. The model is told the reason."""
         self._decide(call, False, str(reason))
 
     def to_json(self) -> str:
@@ -57,9 +57,14 @@ class Paused:
         return saving.parse(_KIND, text, cls._build)
 
     def save(self, path: saving.StrPath) -> None:
-        """Write the run to a file, which from then on records what it does."""
+        """Write the run to a file, which from then on records what it does. A copy there is merged in."""
         path = Path(path).resolve()
         with self._claimed(path):
+            if path == self._path and path.exists():
+                self._catch_up(path)
+            else:
+                with suppress(InputError):  # No file, or something else that the caller means to replace.
+                    self._catch_up(path)
             saving.write(path, self.to_json())
         self._path = path
 
@@ -85,21 +90,27 @@ class Paused:
         return None if approved is None else approved is True, reason
 
     def sync(self) -> None:
-        """Bring the file up to date, if there is one."""
+        """Bring `calls` up to date, and the file if there is one."""
+        self.calls = self._not_begun(self.calls)
         if self._path:
             saving.write(self._path, self.to_json())
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Be the only one to go on with this run."""
-        with self._claimed(self._path, only_its_own=True):
+        with self._claimed(self._path):
+            if self._path:
+                self._catch_up(self._path)
             yield
 
     @contextmanager
-    def _claimed(self, path: Path | None, *, only_its_own: bool = False) -> Iterator[None]:
+    def _claimed(self, path: Path | None) -> Iterator[None]:
         import filelock
 
-        busy = InputError("This run is being resumed elsewhere. Wait for that to end.")
+        busy = InputError(
+            "This run is being resumed elsewhere, or by a stream that is still open. "
+            "Wait for that to end, or close the stream."
+        )
         with ExitStack() as held:
             if not self._busy.acquire(blocking=False):
                 raise busy
@@ -111,19 +122,28 @@ class Paused:
                     raise busy from None
                 except OSError as error:
                     raise InputError(f"{path} cannot be locked: {error.strerror}.") from None
-                if only_its_own or (path == self._path and path.exists()):
-                    self._catch_up(self.load(path), path)
             yield
 
-    def _catch_up(self, stored: "Paused", path: Path) -> None:
-        """Learn what another process has done since this copy was read."""
-        if stored.id != self.id:
+    def _catch_up(self, path: Path) -> None:
+        """Learn what others have done and decided since this copy was made."""
+        if (stored := self.load(path)).id != self.id:
             raise InputError(f"{path} now holds another run. Nothing was changed.")
-        self.journal, self.decisions = self.journal | stored.journal, stored.decisions | self.decisions
+        ended = {place: own for place, own in self.journal.items() if _is_open(stored.journal.get(place))}
+        denied = {key: said for key, said in stored.decisions.items() if said[0] is not True}
+        self.journal = self.journal | stored.journal | ended
+        self.decisions = stored.decisions | self.decisions | denied
+        self.calls = self._not_begun({call.id: call for call in [*stored.calls, *self.calls]}.values())
+
+    def _not_begun(self, calls: Iterable[ToolCall]) -> list[ToolCall]:
+        return [call for call in calls if call.id.partition(":")[2] not in self.journal]
 
     def _decide(self, call: ToolCall, approved: bool, reason: str) -> None:
         if not isinstance(call, ToolCall) or all(call.id != own.id for own in self.calls):
-            raise InputError(f"{call!r:.80} is not one of this run's calls. Decide on an item of `calls`.")
+            raise InputError(
+                f"{call!r:.80} is not one of this run's calls that wait. Decide on an item of `calls`."
+            )
+        if approved and self.decision(call)[0] is False:
+            raise InputError(f"This call of {call.name} was denied, which is final. Start a new run.")
         self.decisions[self._key(call)] = [approved, reason]
 
     def _key(self, ticket: ToolCall) -> str:
@@ -136,6 +156,14 @@ class Paused:
         paused.journal = dict(data["journal"])
         paused.decisions = {key: [approved, reason] for key, (approved, reason) in data["decisions"].items()}
         return paused
+
+
+def _is_open(entry: object) -> bool:
+    """Say whether an entry of a journal is a call that began and did not end."""
+    match entry:
+        case {"result": {"seen": None}}:
+            return True
+    return False
 
 
 def digest(data: object) -> str:

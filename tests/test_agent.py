@@ -114,7 +114,7 @@ def test_a_hung_tool_ends_the_run_and_later_calls_never_start(run, hang):
     )
     assert (result.answer, result.stop_reason) == ("I ran out of time.", "deadline")
     assert [step["result"] for step in result.to_dict()["steps"][1:]] == [
-        {"text": "3", "failed": False},
+        {"text": "3", "failed": False, "form": "json"},
         None,
     ]
 

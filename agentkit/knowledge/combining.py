@@ -7,7 +7,7 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
-from agentkit.errors import DeadlineError, InputError
+from agentkit.errors import DeadlineError, InputError, OverloadError
 from agentkit.knowledge.evidence import EVERYTHING, Evidence, Tier
 from agentkit.knowledge.merging import merged
 from agentkit.knowledge.outside import Source, content, is_base
@@ -59,9 +59,10 @@ class Combined:
         deadline: float | None = None,
         tier: Tier | None = None,
         sources: Sources = None,
+        priority: str = "normal",
     ) -> Evidence:
         """Give the evidence of every member that answers in time. `k` counts each one's passages."""
-        search = _Search(self._sources, self._timeout, question, k, deadline, tier, sources)
+        search = _Search(self._sources, self._timeout, question, k, deadline, tier, sources, priority)
         if len(search.works) == 1:
             search.works[0].do()
             search.ended(0)
@@ -80,11 +81,12 @@ class Combined:
         deadline: float | None = None,
         tier: Tier | None = None,
         sources: Sources = None,
+        priority: str = "normal",
     ) -> Evidence:
         """Do `retrieve` without blocking the event loop."""
         import asyncio
 
-        search = _Search(self._sources, self._timeout, question, k, deadline, tier, sources)
+        search = _Search(self._sources, self._timeout, question, k, deadline, tier, sources, priority)
         running = {asyncio.ensure_future(work.ado()): at for at, work in enumerate(search.works)}
         try:
             for seconds in search.waits():
@@ -110,6 +112,7 @@ class _Search:
         deadline: float | None,
         tier: Tier | None,
         sources: Sources,
+        priority: str,
     ) -> None:
         Deadline(deadline)  # It refuses a bad one.
         self._question, self._start = question, perf_counter()
@@ -120,7 +123,7 @@ class _Search:
         if len(self._asked) > 1:
             end, deadline = min(timeout, end or timeout), deadline and min(timeout, deadline * _SHARE)
         self._patience = Deadline(end if deadline is None else deadline + _GRACE)
-        options = {"k": k, "deadline": deadline, "tier": tier, "sources": self._scope}
+        options = {"k": k, "deadline": deadline, "tier": tier, "sources": self._scope, "priority": priority}
         self.works: list[Work] = [
             source.work(question, Deadline(None if source.bounded else end), **options)
             for source in self._asked
@@ -154,13 +157,14 @@ class _Search:
         if len(found) == len(self._asked) == 1:
             return replace(found[0], question=self._question)
         for source, error in failures:
-            if not found and not isinstance(error, DeadlineError):
+            if isinstance(error, OverloadError) or not (found or isinstance(error, DeadlineError)):
                 raise error  # Saying that nothing is known would be untrue.
             # Only the class, since a client's message may hold its URL and key.
             logging.getLogger("agentkit").warning(
                 "%s gave no evidence: %s", source.name, type(error).__name__
             )
         whole = merged(found)
+        whole.degraded |= bool(failures)
         if failures and whole.tier == "full":
             whole.tier = "subgraph" if found else "schema"
         whole.timings = Timings({"retrieve": perf_counter() - self._start, **self._timings})

@@ -35,6 +35,7 @@ def merged(found: Sequence[Evidence]) -> Evidence:
         facts=list(dict.fromkeys(_in_turn(e.facts for e in found))),
         passages=list(passages.values()),
         ids=[],
+        degraded=any(e.degraded for e in found),
         summary="\n".join(dict.fromkeys(e.summary for e in found if e.summary)),
     )
 

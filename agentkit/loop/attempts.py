@@ -6,9 +6,10 @@ from contextlib import closing
 from copy import deepcopy
 from typing import Any, cast
 
-from agentkit.errors import DeadlineError, InputError
+from agentkit.errors import DeadlineError, InputError, OverloadError
 from agentkit.knowledge.evidence import Evidence
 from agentkit.loop import guarding
+from agentkit.loop.containing import Contained
 from agentkit.loop.journal import Called
 from agentkit.loop.retrieving import look_up
 from agentkit.loop.state import State
@@ -33,6 +34,12 @@ class Delegate:
     def __init__(self, agent: Any) -> None:
         self.agent = agent
 
+    @property
+    def may_wait(self) -> bool:
+        """Whether the agent, or one that it asks, has a tool that needs approval."""
+        tools = self.agent.tools.values()
+        return any(t.approval or (isinstance(t.function, Delegate) and t.function.may_wait) for t in tools)
+
     def __call__(self, question: str) -> str:
         """Ask another agent.
 
@@ -54,6 +61,7 @@ class Attempt:
         "id",
         "is_replayed",
         "is_waiting",
+        "overload",
         "place",
         "state",
         "step",
@@ -66,6 +74,7 @@ class Attempt:
         self.has_begun = self.is_replayed = self.is_waiting = False
         self.context: RunContext | None = None
         self.error_type = ""
+        self.overload: OverloadError | None = None
         self.tool = state.agent.tools.get(call.name)
         if call.name == FIND_TOOLS and state.agent.catalogue:
             self.tool = state.agent.catalogue.finder
@@ -105,13 +114,15 @@ class Attempt:
                 yield from calling if tool.cache is None else guarding.reusing(self, tool, calling)
             elif self.is_known:
                 self.called.shown = yield from look_up(self.state, read_question(self.call.arguments))
-                self.called.seen = Observation("")
+                self.called.seen = Observation("", form="words")
             else:
                 raise InputError(
                     f"There is no tool named {self.call.name!r:.80}. The tools are: {self._names()}."
                 )
         except Exception as error:
-            if self.state.deadline.left or not isinstance(error, DeadlineError):
+            if isinstance(error, OverloadError) and (tool is None or isinstance(tool.function, Delegate)):
+                self.overload = error  # The run's own retrieval was refused, which is for its caller to know.
+            elif self.state.deadline.left or not isinstance(error, DeadlineError):
                 self.fail(error)
         self.step.seconds = time.perf_counter() - start
 
@@ -127,7 +138,13 @@ class Attempt:
             try:
                 if isinstance(tool.function, Delegate):
                     return (yield from self._delegate(tool.function, bound, limit))
-                yield (work := Work(limit, bound, bound if tool.is_async else None))
+                own = Contained(tool, bound)
+                try:
+                    yield (
+                        work := Work(limit, own.acall, own.acall) if tool.is_async else Work(limit, own.call)
+                    )
+                finally:
+                    own.leave()
                 return self._take(work.result(), self.context)
             except Exception as error:
                 # An InputError says that the arguments are wrong, and they would be so again.
@@ -149,8 +166,9 @@ class Attempt:
                 )
             self.called.found = tuple(context.found)
         if isinstance(value, Evidence):
-            self.called.shown, value = value, ""
-        self.called.seen = observe(value)
+            self.called.shown, self.called.seen = value, Observation("", form="words")
+        else:
+            self.called.seen = observe(value)
 
     def _delegate(self, delegate: Delegate, bound: Any, limit: Deadline) -> Generator[Work, None, None]:
         from agentkit.loop.main import carry_out  # The loop calls itself here.
@@ -164,6 +182,7 @@ class Attempt:
             from agentkit.loop.spending import Purse
 
             inner.purse = Purse(delegate.agent.budgets, outer.purse)
+        inner.priority = outer.priority
         inner.place, doing = f"{self.place}/", carry_out(inner)
         self.step.steps = inner.steps
         try:
@@ -182,7 +201,10 @@ class Attempt:
             # Its ids mean nothing here, so what it cited is shown again under this run's.
             self.called.shown = citing.as_evidence(result.citations)
             text = citing.without(result.answer, [*result.citations, *result.unverified])
-            self.called.seen = Observation(text, failed=result.stop_reason not in ("answered", "unknown"))
+            failed = result.stop_reason not in ("answered", "unknown")
+            self.called.seen = Observation(
+                text, failed, "text" if result.stop_reason == "answered" else "words"
+            )
 
     def _names(self) -> str:
         state = self.state

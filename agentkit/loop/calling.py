@@ -1,6 +1,7 @@
 """A planner's tool calls: approval first, then all at once, and their outcomes joined in the order asked."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from time import perf_counter
 
 from agentkit.errors import DeadlineError, InputError
@@ -8,7 +9,8 @@ from agentkit.loop.attempts import Attempt, Delegate
 from agentkit.loop.state import Doing, State
 from agentkit.models.protocol import Message, ToolCall
 from agentkit.planners import prompting
-from agentkit.runtime.together import together
+from agentkit.planners.protocol import Returned
+from agentkit.runtime.together import Strand, together
 from agentkit.tools.observation import MAX_CHARACTERS, Observation, shortened
 
 
@@ -24,16 +26,21 @@ def call_tools(state: State, calls: Sequence[ToolCall]) -> Doing[list[Message]]:
     if waiting := [ticket for attempt in attempts if (ticket := _clear(state, attempt))]:
         state.journal.waiting += waiting
         raise Waiting
-    messages = []
+    if not attempts:
+        state.deadline.check()
+    messages: list[Message] = []
     for start in range(0, len(attempts), most):
         group = attempts[start : start + most]
-        yield from _make(state, [attempt for attempt in group if attempt.called.seen is None])
+        due = [attempt for attempt in group if attempt.called.seen is None]
+        yield from _in_waves(state, due) if len(due) > 1 else _make(state, due)
         for attempt in group:
             state.steps.append(step := attempt.step)
             state.spend(attempt.called.usage)
-            if attempt.called.seen:
-                step.result = seen = yield from _join(state, attempt, attempt.called.seen)
-                messages.append(Message("tool", seen.text, call_id=attempt.call.id))
+            if own := attempt.called.seen:
+                step.result = seen = yield from _join(state, attempt, own)
+                if attempt.called.found:  # The ids of its evidence would mean nothing to another tool.
+                    own = replace(own, text=prompting.without_ids(own.text))
+                messages.append(Returned("tool", seen.text, (), attempt.call.id, (), own))
             if not (attempt.is_replayed or attempt.is_waiting):
                 yield step
         if any(attempt.is_waiting for attempt in group) and state.deadline.left:
@@ -60,6 +67,7 @@ def _clear(state: State, attempt: Attempt) -> ToolCall | None:
     try:
         attempt.bind(tool, state.deadline)
     except Exception as error:  # Nobody is asked about a call that could not run.
+        state.deadline.check()
         attempt.fail(error)
     else:
         ticket = journal.ticket(attempt.place, attempt.call)
@@ -71,6 +79,20 @@ def _clear(state: State, attempt: Attempt) -> ToolCall | None:
         attempt.fail(InputError(prompting.prompt("denied").format(reason=reason).strip()))
     journal.note(attempt.place, attempt.step, attempt.called)
     return None
+
+
+def _in_waves(state: State, attempts: list[Attempt]) -> Doing[None]:
+    """Agents that may stop for approval go first, since no side effect is to start while one waits."""
+    gated = [
+        a for a in attempts if a.tool and isinstance(a.tool.function, Delegate) and a.tool.function.may_wait
+    ]
+    later = [a for a in attempts if a.tool and not a.tool.safe and a not in gated] if gated else []
+    yield from _make(state, [attempt for attempt in attempts if attempt not in later])
+    if any(attempt.is_waiting for attempt in gated):
+        for attempt in later:
+            attempt.is_waiting = True
+    elif later and state.deadline.left:
+        yield from _make(state, later)
 
 
 def _make(state: State, attempts: list[Attempt]) -> Doing[None]:
@@ -87,7 +109,7 @@ def _make(state: State, attempts: list[Attempt]) -> Doing[None]:
         if len(attempts) == 1:
             yield from attempts[0].make()
         else:
-            yield (work := together([attempt.make() for attempt in attempts]))
+            yield (work := together([_recorded(a) if journal.paused else a.make() for a in attempts]))
             work.result()
     finally:
         state.timings.include({"tools": perf_counter() - start}, start)
@@ -98,6 +120,16 @@ def _make(state: State, attempts: list[Attempt]) -> Doing[None]:
                 journal.note(attempt.place, attempt.step, attempt.called)
         if journal.paused:
             journal.flush()
+    for attempt in attempts:
+        if attempt.overload:
+            raise attempt.overload
+
+
+def _recorded(attempt: Attempt) -> Strand:
+    """Write a call's end at once, so that a crash in a slower one does not lose it."""
+    yield from attempt.make()
+    attempt.state.journal.note(attempt.place, attempt.step, attempt.called)
+    attempt.state.journal.flush()
 
 
 def _join(state: State, attempt: Attempt, seen: Observation) -> Doing[Observation]:

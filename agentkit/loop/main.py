@@ -13,7 +13,7 @@ from agentkit.loop.calling import Waiting, call_tools
 from agentkit.loop.retrieving import describe, retrieve
 from agentkit.loop.state import Doing, OverBudget, State
 from agentkit.planners.answers import unfinished, waiting_for
-from agentkit.planners.protocol import AskModel, CallTools, Outcome, Plan, Retrieve
+from agentkit.planners.protocol import AskModel, CallTools, Outcome, Plan, Retrieve, check
 from agentkit.result import Result
 from agentkit.runtime import meters, tracing
 
@@ -57,19 +57,27 @@ def _follow(state: State, plan: Plan) -> Doing[Outcome]:
             request = plan.send(response)
         except StopIteration as end:
             return _conclude(state, end.value)
-        match request:
-            case AskModel() if state.requests == state.agent.max_steps:
-                return unfinished(state.held, "step_limit")
-            case AskModel():
-                response = yield from ask(state, request)
-            case CallTools():
-                response = yield from call_tools(state, request.calls)
-            case Retrieve() if state.agent.knowledge is None:
-                response = Evidence()
-            case Retrieve():
-                response = yield from retrieve(state, request)
-            case _:
-                raise InputError(f"A planner yields Retrieve, AskModel or CallTools, not {request!r:.60}.")
+        try:
+            match request:
+                case AskModel() if state.requests == state.agent.max_steps:
+                    return unfinished(state.held, "step_limit")
+                case AskModel():
+                    response = yield from ask(state, request)
+                case CallTools():
+                    response = yield from call_tools(state, request.calls)
+                case Retrieve() if state.agent.knowledge is None:
+                    if response is not None:  # Nothing else would stop a planner that asks for ever.
+                        state.deadline.check()
+                    response = Evidence()
+                case Retrieve():
+                    response = yield from retrieve(state, request)
+                case _:
+                    raise InputError(
+                        f"A planner yields Retrieve, AskModel or CallTools, not {request!r:.60}."
+                    )
+        except (TypeError, AttributeError):
+            check(request)  # Only now, so that a sound request pays nothing.
+            raise
 
 
 def _conclude(state: State, outcome: object) -> Outcome:

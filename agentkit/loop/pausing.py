@@ -35,7 +35,8 @@ def resuming(state: State, paused: Paused, doing: Generator[Any, None, Any]) -> 
     with paused.claimed():
         try:
             result = yield from doing
-            paused.calls = state.journal.waiting if result.stop_reason == "approval" else []
+            if result.stop_reason == "approval":
+                paused.calls = state.journal.waiting
         finally:
             state.journal.flush()
     return result

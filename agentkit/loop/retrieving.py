@@ -32,7 +32,7 @@ def look_up(state: State, question: str, **options: Any) -> Generator[Work, None
 
 
 def _look_up(state: State, question: str, options: dict[str, Any]) -> Generator[Work, None, Evidence]:
-    options |= {"deadline": state.deadline.timeout, "sources": state.sources}
+    options |= {"deadline": state.deadline.timeout, "sources": state.sources, "priority": state.priority}
     limit = after(math.inf, state.deadline)  # But it cannot see a cancellation.
     yield (work := Work.of(state.agent.knowledge, "retrieve", limit, question, **options))
     found: Evidence = work.result()

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from agentkit.conversation import Conversation
     from agentkit.models.budget import Budget
     from agentkit.paused import Paused
+    from agentkit.runtime.admission import Priority
 
 
 class RunOptions(TypedDict, total=False):
@@ -26,6 +27,7 @@ class RunOptions(TypedDict, total=False):
     Attributes:
         deadline: Seconds in which to answer.
         sources: The only sources that the run may see.
+        priority: Of its retrievals, when a knowledge base is busy.
         output: A type. The result's `output` is then a value of it.
         conversation: The earlier turns, to which this one is added.
         context: Anything, for the tools that take a `RunContext`. The model never sees it.
@@ -35,6 +37,7 @@ class RunOptions(TypedDict, total=False):
 
     deadline: float | None
     sources: Collection[str] | None
+    priority: "Priority"
     output: Any
     conversation: "Conversation | None"
     context: Any
@@ -63,7 +66,9 @@ def start(
         result.paused = paused or state.journal.flush()
         result.paused.calls = state.journal.waiting
     elif (conversation := options.get("conversation")) is not None:
-        conversation.add(state.run.question, result)
+        from agentkit.loop.pausing import labels
+
+        conversation.add(state.run.question, result, labels(state.sources), paused.id if paused else None)
     yield result
 
 
@@ -77,6 +82,12 @@ def _state(agent: Settings, question: str, paused: "Paused | None", options: Run
         raise InputError(f"cancel must be a threading.Event or an asyncio.Event, not {cancel!r:.60}.")
     deadline = Deadline(seconds) if cancel is None else Cancellable(seconds, cancel)
     state = State.of(agent, question, Journal(paused), deadline, sources, options.get("context"))
+    if "priority" in options:
+        from agentkit.runtime.admission import PRIORITIES
+
+        if (priority := options["priority"]) not in PRIORITIES:
+            raise InputError(f"priority must be 'high', 'normal' or 'low', not {priority!r:.60}.")
+        state.priority = priority
     if agent.budgets or options.get("budget") is not None:
         from agentkit.loop.spending import open_purse
 
@@ -107,7 +118,7 @@ def _remember(state: State, paused: "Paused | None", given: object) -> None:
 
     if not isinstance(given, Conversation | None):
         raise InputError(f"conversation must be a Conversation, not {given!r:.60}.")
-    turns = list(given.turns) if given else []
+    turns = given.within(state.sources) if given else []
     if paused:
         if state.sources is not None and labels(state.sources) != paused.sources:
             raise InputError("This run was paused with other sources. Leave them out, and it keeps its own.")

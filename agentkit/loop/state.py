@@ -77,6 +77,7 @@ class State:
     turns: "Sequence[Turn]" = ()
     place: str = ""
     deltas: bool = False
+    priority: str = "normal"
     evidence: Evidence | None = None
     steps: list[Step] = field(default_factory=list)
     timings: Timings = field(default_factory=Timings)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Generator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from agentkit.knowledge.evidence import Evidence
 from agentkit.models.protocol import Message, Reply, ToolCall
 from agentkit.planners import grounding, prompting
 from agentkit.planners.answers import from_reply, unfinished
-from agentkit.planners.protocol import AskModel, CallTools, Plan, Retrieve, Run
+from agentkit.planners.protocol import AskModel, CallTools, Plan, Retrieve, Returned, Run
 from agentkit.tools.observation import was_shortened
 from agentkit.tools.search import FIND_TOOLS
 
@@ -18,7 +19,7 @@ _REFERENCE = re.compile(r"\{\{(\d{1,3})((?:\.[\w-]+)*)\}\}")  # "$1" would be a 
 
 
 def parallel(run: Run) -> Plan:
-    """Two model requests in all. A call may use an earlier one's result, and waits only for that."""
+    """Two model requests in all. A call may use an earlier one's result, and then goes in a later wave."""
     evidence: Evidence = yield Retrieve(run.question)
     messages = prompting.opening(run, evidence, prompting.prompt("plan"))
     reply: Reply = yield AskModel(messages, run.tools, run.output)
@@ -52,38 +53,64 @@ def _waves(run: Run, calls: Sequence[ToolCall]) -> Generator[CallTools, Any, lis
 def _filled(run: Run, call: ToolCall, done: dict[int, Message]) -> ToolCall:
     """Put results in the place of references. Raises LookupError with one that has no whole result."""
 
-    def value(reference: re.Match[str], as_text: bool) -> Any:
-        text = done[int(reference[1])].text if int(reference[1]) in done else "Error: "
-        if text.startswith("Error: ") or was_shortened(text):
-            raise LookupError(reference[0])
-        if as_text and not reference[2]:
-            return text
-        try:
-            data = json.loads(text)
-            for key in reference[2].split(".")[1:]:
-                data = data[int(key) if isinstance(data, list) else key]
-        except (LookupError, TypeError, ValueError):
-            if reference[2]:
-                raise LookupError(reference[0]) from None
-            return text
-        return json.dumps(data, ensure_ascii=False) if as_text and not isinstance(data, str) else data
-
-    def fill(given: Any, as_text: bool = False) -> Any:
+    def fill(given: Any, schema: Any) -> Any:
+        options = _options(schema, declared)
         if isinstance(given, list):
-            return [fill(item) for item in given]
+            return [fill(item, {"anyOf": [own.get("items") for own in options]}) for item in given]
         if isinstance(given, dict):
-            return {key: fill(item) for key, item in given.items()}
+            return {
+                key: fill(item, {"anyOf": [_field(o, key) for o in options]}) for key, item in given.items()
+            }
         if not isinstance(given, str):
             return given
-        whole = _REFERENCE.fullmatch(given)
-        return value(whole, as_text) if whole else _REFERENCE.sub(lambda found: value(found, True), given)
+        if whole := _REFERENCE.fullmatch(given):
+            return _as_declared(_value(whole, done), options)
+        return _REFERENCE.sub(lambda found: _as_text(_value(found, done)), given)
 
     if isinstance(call.arguments, str):
         return call
-    declared: dict[str, Any] = next(
-        (tool.parameters.get("properties", {}) for tool in run.tools if tool.name == call.name), {}
-    )
-    texts = {name for name, own in declared.items() if isinstance(own, dict) and own.get("type") == "string"}
-    return replace(
-        call, arguments={name: fill(given, name in texts) for name, given in call.arguments.items()}
-    )
+    declared = next((tool.parameters for tool in run.tools if tool.name == call.name), {})
+    return replace(call, arguments=fill(call.arguments, declared))
+
+
+def _value(reference: re.Match[str], done: dict[int, Message]) -> Any:
+    message, keys = done.get(int(reference[1])), reference[2].split(".")[1:]
+    output = message.output if isinstance(message, Returned) and not was_shortened(message.text) else None
+    if output is None or output.failed or output.form == "words":
+        raise LookupError(reference[0])
+    try:
+        data: Any = json.loads(output.text) if keys or output.form == "json" else output.text
+        for key in keys:
+            data = data[int(key) if isinstance(data, list) else key]
+    except (LookupError, TypeError, ValueError, RecursionError):
+        raise LookupError(reference[0]) from None
+    return data
+
+
+def _as_declared(value: Any, options: list[dict[str, Any]]) -> Any:
+    """Text stays text and data stays data, unless the parameter takes only the other."""
+    named = [own.get("type") for own in options]
+    types = {kind for each in named for kind in (each if isinstance(each, list) else [each])}
+    if types - {"null"} == {"string"}:
+        return value if value is None and "null" in types else _as_text(value)
+    if isinstance(value, str) and types and types.isdisjoint(["string", None]):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _options(schema: Any, root: dict[str, Any]) -> list[dict[str, Any]]:
+    """Give the plain schemas of which a value must fit one."""
+    if not isinstance(schema, dict):
+        return []
+    schema = root.get("$defs", {}).get(str(schema.get("$ref")).rpartition("/")[2], schema)
+    either = schema.get("anyOf", schema.get("oneOf"))
+    return [schema] if either is None else [own for each in either for own in _options(each, root)]
+
+
+def _field(schema: dict[str, Any], key: str) -> Any:
+    return schema.get("properties", {}).get(key, schema.get("additionalProperties"))

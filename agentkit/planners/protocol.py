@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from agentkit.errors import InputError
 from agentkit.models.protocol import Message, ToolCall, ToolSpec
+from agentkit.tools.observation import Observation
 
 StopReason = Literal[
     "answered",
@@ -61,9 +63,16 @@ class AskModel:
 
 @dataclass(slots=True)
 class CallTools:
-    """Answered with a list that holds a tool `Message` for each call, failed or not. They run at once."""
+    """Answered with a list that holds a `Returned` for each call, failed or not. They run at once."""
 
     calls: Sequence[ToolCall]
+
+
+@dataclass(slots=True)
+class Returned(Message):
+    """A tool's message. `output` is the call's own outcome, with no fence or evidence around it."""
+
+    output: Observation | None = None
 
 
 @dataclass(slots=True)
@@ -73,6 +82,21 @@ class Outcome:
     answer: str
     stop_reason: StopReason = "answered"
     output: Any = None
+
+
+def check(request: object) -> None:
+    """Raise InputError if a request holds something else than it should."""
+    match request:
+        case AskModel(messages, tools):
+            _all_of(Message, messages, "AskModel")
+            _all_of(ToolSpec, tools, "AskModel")
+        case CallTools(calls):
+            _all_of(ToolCall, calls, "CallTools")
+
+
+def _all_of(kind: type, items: object, request: str) -> None:
+    if not (isinstance(items, Sequence) and all(isinstance(item, kind) for item in items)):
+        raise InputError(f"{request} takes a list of {kind.__name__} objects, not {items!r:.60}.")
 
 
 Plan = Generator[Retrieve | AskModel | CallTools, Any, Outcome | str]

@@ -10,6 +10,7 @@ import pydantic
 from agentkit.errors import InputError
 from agentkit.knowledge.evidence import Evidence
 from agentkit.models.protocol import Message, Reply
+from agentkit.planners import citing
 from agentkit.planners.answers import admits, unfinished
 from agentkit.planners.prompting import prompt
 from agentkit.planners.protocol import AskModel, Outcome, Plan, Run
@@ -18,6 +19,7 @@ _REPAIRS = 2  # A model that is told its mistake twice and repeats it will not d
 _PROBLEMS = 10  # One wrong list can have a problem for each item.
 _KEY = "answer"
 _JSON = re.compile(r"[{\[].*[}\]]", re.DOTALL)
+_BARE = re.compile(r"\S.*[^\s.]|\S", re.DOTALL)
 
 
 class Shape:
@@ -50,9 +52,10 @@ class Shape:
         if outcome.stop_reason != "answered":
             return outcome
         text, messages = outcome.answer, asked.messages if asked else [Message("user", run.question)]
+        may_cite = run.has_knowledge or bool(citing.shown(messages))
         for repairs in range(_REPAIRS + 1):
             try:
-                return self._read(text)
+                return self._read(text, may_cite)
             except pydantic.ValidationError as error:
                 found = error.errors()[:_PROBLEMS]
                 problems = "; ".join(f"{'.'.join(map(str, e['loc'])) or 'answer'}: {e['msg']}" for e in found)
@@ -67,9 +70,11 @@ class Shape:
                     return Outcome(f"{text}… (cut at the model's token limit)", "token_limit")
         return Outcome(f"The answer does not fit the output type ({problems}): {text}", "invalid_output")
 
-    def _read(self, text: str) -> Outcome:
-        data = None
-        for attempt in [text, *_JSON.findall(text)]:  # Words or a code fence around it are worth no request.
+    def _read(self, text: str, may_cite: bool) -> Outcome:
+        data, plain = None, citing.blanked(text) if may_cite else text
+        # Words, citations or a code fence around it are worth no request.
+        spans = [found.span() for pattern in (_BARE, _JSON) if (found := pattern.search(plain))]
+        for attempt in [text, *(text[start:end] for start, end in spans)]:
             try:
                 data, text = json.loads(attempt), attempt
                 break

@@ -5,7 +5,6 @@ its threads at exit, where one hung call would keep the process alive; these are
 """
 
 import contextvars
-import itertools
 import os
 import threading
 from collections import deque
@@ -54,7 +53,7 @@ class Job(Generic[T]):
 
 
 class DaemonPool:
-    """At most `size` daemon threads, started as they are needed."""
+    """At most `size` daemon threads, started as they are needed, and one more for each call in `lost`."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -64,8 +63,9 @@ class DaemonPool:
 
     def _reset(self) -> None:
         self._jobs: SimpleQueue[Job[Any]] = SimpleQueue()
-        self._idle: deque[None] = deque(maxlen=self._size)  # A semaphore that needs no lock.
-        self._needed = itertools.count()
+        self._idle: deque[None] = deque()  # A semaphore that needs no lock.
+        self._lock, self._threads, self._queued = threading.Lock(), 0, 0
+        self.lost: set[object] = set()
 
     def start(self, function: Callable[[], T], tell: Callable[[Job[T]], object]) -> Job[T]:
         """Start `function`. `tell` must not block or raise."""
@@ -73,7 +73,11 @@ class DaemonPool:
         try:
             self._idle.pop()
         except IndexError:
-            if next(self._needed) < self._size:
+            with self._lock:
+                has_room = self._threads < self._size + len(self.lost)
+                self._threads += has_room
+                self._queued += not has_room
+            if has_room:
                 threading.Thread(target=self._work, name="agentkit", daemon=True).start()
         return job
 
@@ -110,7 +114,15 @@ class DaemonPool:
     def _work(self) -> None:
         while True:
             self._jobs.get().run()
-            self._idle.append(None)
+            if not (self._queued and self._take_queued()):
+                self._idle.append(None)
+
+    def _take_queued(self) -> bool:
+        """A thread that goes on to a job for which none was free is not idle."""
+        with self._lock:
+            waits = self._queued > 0
+            self._queued -= waits
+        return waits
 
 
 def take(queue: SimpleQueue[T], deadline: Deadline) -> T:

@@ -77,9 +77,9 @@ class Work:
             self._error = error
 
     def _await(self, awaitable: Awaitable[Any]) -> Any:
-        import asyncio
+        from agentkit.runtime.looping import run
 
-        return asyncio.run(within(self.deadline, awaitable))
+        return run(within(self.deadline, awaitable))
 
     async def _off_loop(self) -> Any:
         bell = _Bell()
@@ -144,7 +144,9 @@ async def within(deadline: Deadline, awaitable: Awaitable[Any]) -> Any:
         await bell.wait(deadline)
         return task.result()
     finally:
-        if not task.done():
+        if task.done():
+            _drop(task)
+        else:
             await stop([task], deadline)
 
 
@@ -153,7 +155,15 @@ async def stop(tasks: "Collection[asyncio.Future[Any]]", deadline: Deadline) -> 
     import asyncio
 
     if running := [task for task in tasks if task.cancel()]:
+        for task in running:
+            task.add_done_callback(_drop)
         await asyncio.wait(running, timeout=max(CLEAN_UP, min(_UNWIND, deadline.left)))
+
+
+def _drop(task: "asyncio.Future[Any]") -> None:
+    """Look at the error of a task that ended too late, or asyncio would print it."""
+    if not task.cancelled():
+        task.exception()
 
 
 def _awaitable(value: object) -> bool:

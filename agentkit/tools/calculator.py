@@ -3,6 +3,7 @@
 import ast
 import math
 import operator
+import re
 from collections.abc import Callable
 from decimal import Context, Decimal
 from fractions import Fraction
@@ -17,6 +18,8 @@ _LENGTH = 1000  # Characters.
 _BITS = 4000  # Of an exact number: 1,200 digits, where any step takes microseconds.
 _EXACT, _ROUGH = Context(prec=40), Context(prec=15)  # Digits shown. A float's 16th is noise.
 _SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-", "π": "pi", "\n": " "})
+# Python's parser prints a warning for these, and to silence it is not safe across threads.
+_WARNED = re.compile(r"\\|\b\d[\w.]*?(?:and|else|for|i[fns]|not|or)")
 
 
 @tool(safe=True)
@@ -30,6 +33,8 @@ def calculate(expression: str) -> str:
         raise InputError(f"The expression is longer than the limit of {_LENGTH:,} characters.")
     text = expression.translate(_SIGNS).strip()
     try:
+        if _WARNED.search(text):
+            raise SyntaxError
         return _shown(_value(ast.parse(text, mode="eval").body, text))
     except ZeroDivisionError:
         raise InputError("It divides by zero.") from None

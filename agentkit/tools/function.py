@@ -89,15 +89,16 @@ class Tool(Generic[P, R]):
         breaker: Breaker | bool = False,
         rate_limit: RateLimit | None = None,
     ) -> None:
-        from agentkit.tools.signature import Signature, innermost  # pydantic is slower to import than we are.
+        from agentkit.tools.signature import Signature, innermost, layers  # pydantic is slow to import.
 
         if not callable(function):
             raise InputError(f"A tool must be a function, not {function!r:.60}.")
         named = innermost(function)
         name = name or getattr(named, "__name__", type(named).__name__)
-        if isinstance(named, Tool):  # Wrapping a tool, as a partial does, never takes a guard away.
-            approval, timeout = approval or named.approval, timeout or named.timeout
-            breaker, rate_limit = breaker or named.breaker or False, rate_limit or named.rate_limit
+        for inner in layers(function):
+            if isinstance(inner, Tool):  # Wrapping a tool never takes a guard away.
+                approval, timeout = approval or inner.approval, timeout or inner.timeout
+                breaker, rate_limit = breaker or inner.breaker or False, rate_limit or inner.rate_limit
         functools.update_wrapper(self, function, updated=())
         self.function = function
         self.timeout: float | None = timeout

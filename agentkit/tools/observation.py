@@ -1,6 +1,7 @@
 """What a model is shown of a tool's outcome."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from agentkit.errors import AgentKitError
 
@@ -9,22 +10,27 @@ MAX_CHARACTERS = 8000  # About 2,000 tokens: a quarter of the default local mode
 
 @dataclass(slots=True)
 class Observation:
-    """A tool's output as text, or why there is none."""
+    """A tool's output as text, or why there is none.
+
+    Attributes:
+        form: Whether the text is the value itself, the value as JSON, or only words for the model.
+    """
 
     text: str
     failed: bool = False
+    form: Literal["text", "json", "words"] = field(default="text", compare=False, repr=False)
 
 
 def observe(value: object) -> Observation:
     """Show text as it is, and other values as JSON."""
-    if not isinstance(value, str):
-        import pydantic_core
+    if isinstance(value, str):
+        return Observation(value)
+    import pydantic_core
 
-        try:
-            value = pydantic_core.to_json(value, fallback=str).decode()
-        except ValueError:  # The tool did run, so a cycle or raw bytes must not look like its failure.
-            value = repr(value)
-    return Observation(value)
+    try:
+        return Observation(pydantic_core.to_json(value, fallback=str).decode(), False, "json")
+    except ValueError:  # The tool did run, so a cycle or raw bytes must not look like its failure.
+        return Observation(repr(value), False, "words")
 
 
 def observe_failure(error: Exception) -> Observation:

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from types import SimpleNamespace, UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -104,10 +104,22 @@ def innermost(function: Callable[..., Any]) -> Any:
     return innermost(function.func) if isinstance(function, partial) else function
 
 
+def layers(function: Any) -> Iterator[Any]:
+    """Give a function, then each that it wraps as a partial, a method or a decorator does."""
+    for _ in range(sys.getrecursionlimit()):  # A proxy may claim to wrap something without end.
+        if function is None:
+            return
+        yield function
+        if isinstance(function, partial):
+            function = function.func
+        elif inspect.ismethod(function):
+            function = function.__func__
+        else:
+            function = getattr(function, "__wrapped__", None)
+
+
 def _fixed(function: object) -> set[str]:
-    if isinstance(function, partial):
-        return {*function.keywords, *_fixed(function.func)}
-    return _fixed(function.__wrapped__) if hasattr(function, "__wrapped__") else set()
+    return {name for layer in layers(function) if isinstance(layer, partial) for name in layer.keywords}
 
 
 def _docstring(function: Any) -> str:

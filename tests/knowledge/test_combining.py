@@ -138,7 +138,7 @@ def test_a_slow_source_has_all_the_time_while_nothing_else_is_found(ask):
 def test_with_none_left_a_failure_is_raised_and_lateness_is_not(ask, hangs):
     with pytest.raises(OSError):
         ask([fails, fails])
-    assert ask(hangs, deadline=0.02) == Evidence("schema")
+    assert ask(hangs, deadline=0.02) == Evidence("schema", degraded=True)
 
 
 def test_a_hung_source_does_not_take_every_thread(ask, hangs):

@@ -1,5 +1,7 @@
 """Pausing before a side effect, and going on afterwards."""
 
+import asyncio
+import functools
 import json
 import subprocess
 import sys
@@ -115,6 +117,7 @@ def test_a_failure_after_the_call_does_not_lose_that_it_was_made(run, make, done
     paused = approved(make(PAY).run("Pay."))
     with pytest.raises(ModelError):
         run(make(PAY), paused)
+    assert paused.calls == []
     assert run(make(PAY, "Paid."), paused).answer == "Paid." and done == [5]
 
 
@@ -162,12 +165,12 @@ def test_an_inner_agents_call_pauses_the_outer_run(run, seen, make, done):
         return Agent(ScriptedModel([calls, "All done."]), tools=[clerk, note])
 
     first = run(lead(), "Settle up.")
-    assert [call.name for call in first.paused.calls] == ["pay"] and sorted(done) == ["look", "note"]
+    assert [call.name for call in first.paused.calls] == ["pay"] and done == ["look"]
     with pytest.raises(InputError, match="other tools"):
         run(lead(instructions="Be generous."), approved(first))
     result = run(lead(), approved(first))
     assert (result.answer, seen(result)[0], result.usage) == ("All done.", "Paid.", Usage(3, 1))
-    assert done[2:] == [5]
+    assert done[1:] == [5, "note"]
 
 
 def test_a_resumed_stream_gives_only_new_steps_and_ends_the_turn(make):
@@ -222,3 +225,84 @@ def test_a_tool_that_changes_its_arguments_does_not_change_the_journal():
 
     agent = Agent(ScriptedModel([ToolCall("send", {"rows": [1]})] * 2 + ["Sent."]), tools=[send])
     assert agent.run(approved(agent.run(approved(agent.run("Go."))))).answer == "Sent."
+
+
+def logged(function):
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs):
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+WRAPPERS = [logged, functools.lru_cache, functools.partial, lambda f: logged(functools.partial(logged(f)))]
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS)
+def test_a_wrapper_keeps_the_guards(make, done, wrap):
+    pay = tool(wrap(tool(make().tools["pay"], timeout=9)), name="pay")
+    assert Agent(ScriptedModel([PAY]), tools=[pay]).run("Pay.").stop_reason == "approval"
+    assert pay.timeout == 9 and not done
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS)
+def test_a_wrapped_agent_is_refused(make, wrap):
+    with pytest.raises(InputError, match="wraps another agent's tool"):
+        Agent(tools=[wrap(make().as_tool("clerk", "Pays."))])
+
+
+def test_a_saved_denial_wins_over_an_approval(make, done, seen, tmp_path):
+    agent, path = make(PAY, "Not paid."), tmp_path / "run.json"
+    approved(agent.run("Pay.")).save(path)
+    worker, boss = Paused.load(path), Paused.load(path)
+    boss.deny(boss.calls[0], "Fraud.")
+    boss.save(path)
+    with pytest.raises(InputError, match="denied, which is final"):
+        boss.approve(boss.calls[0])
+    worker.save(path)
+    assert "Fraud." in seen(agent.run(worker))[0] and not done
+
+
+def test_saving_an_old_copy_keeps_what_the_file_knows(make, done, tmp_path):
+    agent, path = make(PAY, "Paid."), tmp_path / "run.json"
+    text = approved(agent.run("Pay.")).to_json()
+    for _ in range(2):
+        Paused.from_json(text).save(path)
+        assert agent.run(Paused.load(path)).answer == "Paid."
+    assert done == [5]
+    agent.run("Pay again.").paused.save(path)
+    assert Paused.load(path).question == "Pay again."
+
+
+def test_resuming_twice_is_one_turn(make):
+    agent, talk = make(PAY, "Paid."), Conversation()
+    paused = approved(agent.run("Pay.", conversation=talk))
+    agent.run(paused, conversation=talk, deadline=0)
+    assert len(paused.calls) == 1
+    agent.run(paused, conversation=talk)
+    assert [turn.answer for turn in talk.turns] == ["Paid."]
+
+
+def test_leaving_an_async_stream_frees_the_run(make, done):
+    agent = make(PAY, "Paid.")
+    paused = approved(agent.run("Pay."))
+
+    async def leave_and_resume():
+        async for _ in agent.astream(paused):
+            break
+        return await agent.arun(paused)
+
+    assert asyncio.run(leave_and_resume()).answer == "Paid." and done == [5]
+
+
+def test_a_call_is_recorded_while_a_slower_one_runs(run, make, seen, tmp_path):
+    path = tmp_path / "run.json"
+
+    def watch(context: RunContext) -> bool:
+        while '"paid"' not in path.read_text():
+            context.deadline.check()
+        return True
+
+    agent = make([PAY, ToolCall("watch")], "Paid.", extra=[tool(watch, timeout=10)])
+    (paused := approved(agent.run("Pay."))).save(path)
+    assert seen(run(agent, paused)) == ["paid", "true"]

@@ -97,3 +97,18 @@ def test_mistakes_are_explained(tmp_path):
     ]:
         with pytest.raises(InputError, match=told):
             mistake()
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "is_seen"),
+    [(["hr"], ["public"], False), (None, "hr", False), ("hr", ["hr", "public"], True), (["hr"], None, True)],
+)
+def test_a_turn_is_seen_only_by_runs_that_may_see_its_sources(films, then, now, is_seen):
+    films.add([("Ada", "reports_to", "Grace Hopper")], source="hr")
+    films.add([("Grace Hopper", "born_in", "New York")], source="public")
+    conversation = Conversation()
+    Agent(knowledge=films).run("Who does Ada report to?", conversation=conversation, sources=then)
+    conversation = Conversation.from_json(conversation.to_json())
+    result = Agent(ScriptedModel(["Well."]), films).run("And her?", conversation=conversation, sources=now)
+    shown = str(result.to_dict())
+    assert ("Ada" in shown, "Grace" in shown) == (is_seen, is_seen) and len(conversation.turns) == 2

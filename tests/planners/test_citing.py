@@ -111,3 +111,47 @@ def test_every_line_shown_means_at_the_end_what_it_said(searches):
             stated |= line
         assert stated == set(found.facts)
         assert [cited[id] for id in re.findall(r"\[(p\d)\]", text)] == found.passages
+
+
+@pytest.mark.parametrize(
+    ("text", "marked"),
+    [
+        ("Michael Mann [1, 7].", "Michael Mann [1, 7?]."),
+        ("Michael Mann [7; 8].", "Michael Mann [7?, 8?]."),
+        ("Michael Mann[7].", "Michael Mann[7?]."),
+        ("Michael Mann [1-3].", "Michael Mann [1, 2, 3?]."),
+        ("Michael Mann [1–900].", "Michael Mann [1, 900?]."),
+        ("Refunds take 14 days[7].", "Refunds take 14 days[7?]."),
+        ("Spielberg directed it [1].", "Spielberg directed it [1?]."),
+        ("Mann made the movie [1, 7].", "Mann made the movie [1, 7?]."),
+        ("Spielberg [1].", "Spielberg [1?]."),
+        ("Michael Bay [1].", "Michael Bay [1?]."),
+        ("It was Thomas Mann [1].", "It was Thomas Mann [1?]."),
+    ],
+)
+def test_ids_in_any_notation_and_whole_names_are_checked(text, marked):
+    result = answer(text)
+    assert result.answer == marked and result.unverified
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Mann[1].",
+        "Director Mann made it [1].",
+        "Yes [1].",
+        "Clearly, it has a director [1].",
+        "The American Michael Mann did [1].",
+        "It is Michael Mann's Heat [1].",
+        "Getting refunds can take days [p1].",
+        "Mann and Scott [1-2].",
+    ],
+)
+def test_a_sound_sentence_may_be_worded_freely(text):
+    result = answer(text)
+    assert (result.answer, result.unverified) == (text, []) and result.citations
+
+
+def test_brackets_that_were_not_checked_get_no_facts_behind_them(films):
+    agent = Agent(ScriptedModel(["Michael Mann made the movie[7]."]), films, planner="react")
+    assert agent.run("Who directed Heat?").citations == {}

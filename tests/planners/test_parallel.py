@@ -1,6 +1,8 @@
 import threading
 
-from agentkit import Agent
+import pytest
+
+from agentkit import Agent, tool
 from agentkit.testing import ScriptedModel, ToolCall
 
 
@@ -53,3 +55,35 @@ def test_a_call_does_not_run_without_the_whole_result_that_it_needs():
 def test_there_is_no_second_round():
     result, _ = plan([ToolCall("order", {"n": 1})], order, last=ToolCall("order", {"n": 2}))
     assert result.stop_reason == "step_limit"
+
+
+@pytest.mark.parametrize(
+    ("value", "arguments", "expected"),
+    [
+        ("69001", {"maybe": "{{1}}"}, "69001"),
+        ("69001", {"many": ["{{1}}"]}, ["69001"]),
+        ("1.10", {"either": "{{1}}"}, "1.10"),
+        ("Error: none", {"maybe": "{{1}}"}, "Error: none"),
+        (1.5, {"either": "{{1}}"}, 1.5),
+        (7, {"many": ["{{1}}"]}, ["7"]),
+        ("7", {"count": "{{1}}"}, 7),
+    ],
+)
+def test_a_result_keeps_its_type_unless_the_parameter_takes_only_another(value, arguments, expected):
+    got = []
+
+    def use(maybe: str | None = None, many: list[str] = (), either: str | float = "", count: int = 0):
+        got.append(maybe or many or either or count)
+
+    plan([ToolCall("give"), ToolCall("use", arguments)], tool(lambda: value, name="give"), use)
+    assert got == [expected]
+
+
+def test_only_another_agents_bare_answer_is_passed_on(films):
+    sent = []
+    send = tool(lambda text: sent.append(text), name="send")
+    expert, stuck = Agent(knowledge=films), Agent(ScriptedModel([ToolCall("none")] * 2), max_steps=1)
+    for agent, question in [(expert, "Who directed Heat?"), (expert, "Who directed Zork?"), (stuck, "Go.")]:
+        calls = [ToolCall("ask", {"question": question}), ToolCall("send", {"text": "{{1}}"})]
+        plan(calls, agent.as_tool("ask", "Knows."), send)
+    assert sent == ["Michael Mann"]

@@ -85,3 +85,18 @@ def test_the_local_model_fills_a_type(films):
     result = agent.run("When was Heat released?", output=Film)
     agent.model.close()
     assert result.output.year == 1995 and "Heat" in result.output.title
+
+
+@pytest.mark.parametrize(
+    ("kind", "script", "value"),
+    [
+        (list[int], ["Released in 1995 [1].", "[1995]"], [1995]),
+        (list[int], ["It is [1995] [1]."], [1995]),
+        (list[int], ["```json\n[1]\n```"], [1]),
+        (int, ["1995 [1]."], 1995),
+        (dict[str, list[int]], ['See [1]: {"x": [2]} [1, p2]'], {"x": [2]}),
+        (Quiz, ['{"answer": "Mann [1]"} [1]'], Quiz(answer="Mann [1]")),
+    ],
+)
+def test_a_citation_is_no_part_of_the_value(films, kind, script, value):
+    assert Agent(ScriptedModel(script), films).run("Who directed Heat?", output=kind).output == value

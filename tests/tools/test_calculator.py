@@ -79,3 +79,10 @@ NUMBERS = st.decimals(-999, 999, places=2).map(lambda number: (f"({number})", Fr
 )
 def test_sums_of_decimals_equal_those_of_fractions(case):
     assert Fraction(calculate(case[0])) == case[1]
+
+
+@pytest.mark.parametrize("expression", ["1if", "1.or 2", "0xfor 1", "'\\d'"])
+def test_the_parser_prints_no_warning(expression, recwarn):
+    with pytest.raises(InputError):
+        calculate(expression)
+    assert not recwarn
