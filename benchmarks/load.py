@@ -83,8 +83,8 @@ async def run(kb, asked, seconds):
         shares = ", ".join(f"{name} {count / outcomes.total():.1%}" for name, count in outcomes.most_common())
         print(
             f"{times}x for {duration} s: {useful:.0f} useful a second; "
-            f"high priority {served / len(urgent):.1%} useful, p99 {1000 * np.percentile(urgent, 99):.0f} ms; "
-            f"{shares}",
+            f"high priority {served / len(urgent):.1%} useful, "
+            f"p99 {1000 * np.percentile(urgent, 99):.0f} ms; {shares}",
             flush=True,
         )
     print("MB at each tenth:", *memory)
