@@ -43,13 +43,12 @@ def local_time(timezone: str) -> str:
 
 
 def main(model="local"):
-    kb = KnowledgeBase()
+    kb = KnowledgeBase(cache=0)  # A cached result would meet any deadline, and step 3 would show nothing.
     agent = Agent(model, knowledge=kb, tools=[local_time])
 
     print("1. Build a knowledge base. No language model takes part.\n")
     start = perf_counter()
     print(kb.add(world_facts(), source="geonames"), f"It took {perf_counter() - start:.1f} s.")
-    kb.retrieve("What is the capital of France?")  # The first question also reads the schema.
 
     print("\n2. Answer from the graph alone, over one to three hops.")
     for question in [
