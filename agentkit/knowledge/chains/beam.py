@@ -17,7 +17,7 @@ Judge = Callable[[Pool, Sequence[Chain], Array], Array]
 
 DEPTH, _WIDTH = 4, 4
 _IDENTIFIED = 5  # Added to the logit. Too few examples ask for an identifier to leave this to the judge.
-_UNLIKELY = 0.05  # A chain with less probability is not followed.
+_UNLIKELY = 0.1  # A chain with less probability is not followed.
 
 
 def search(pool: Pool, judge: Judge, deadline: Deadline, longest: int) -> Array:

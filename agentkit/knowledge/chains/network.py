@@ -11,6 +11,7 @@ from agentkit.knowledge.chains.steps import Chain
 from agentkit.knowledge.store.log import Array
 
 FILE = Path(__file__).with_name("weights.npz")
+_BLOCK = 32  # Rows. On more, BLAS wakes its threads, which costs milliseconds when the cores are busy.
 
 
 class Network:
@@ -21,8 +22,12 @@ class Network:
 
     def __call__(self, pool: Pool, chains: Sequence[Chain], features: Array) -> Array:
         first, first_bias, second, second_bias, last = self.arrays
-        hidden = np.maximum(features @ first + first_bias, 0)
-        return np.asarray(np.maximum(hidden @ second + second_bias, 0) @ last)
+        rows = features.reshape(-1, len(first))
+        blocks = np.zeros((-(-len(rows) // _BLOCK), _BLOCK, len(first)), np.float32)
+        blocks.reshape(-1, len(first))[: len(rows)] = rows
+        hidden = np.maximum(blocks @ first + first_bias, 0)
+        logits = np.maximum(hidden @ second + second_bias, 0) @ last
+        return np.asarray(logits.ravel()[: len(rows)].reshape(features.shape[:-1]))
 
 
 @cache
