@@ -6,7 +6,6 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -16,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from agentkit.errors import AgentKitError, InputError, ModelError
 from agentkit.knowledge.store.log import Array
+from agentkit.models import hub
 
 DEFAULT = "Xenova/all-MiniLM-L6-v2"
 WEIGHTS, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
@@ -131,7 +131,7 @@ class OnnxEncoder(BuiltIn):
     @property
     def is_downloaded(self) -> bool:
         """Whether loading needs no network."""
-        return all(_at_hand(self.name, file) for file in (WEIGHTS, _TOKENIZER))
+        return all(hub.at_hand(self.name, file) for file in (WEIGHTS, _TOKENIZER))
 
     def count_tokens(self, text: str) -> int:
         """Give the length of a passage as `window` counts it, the prefix and the model's marks included."""
@@ -180,36 +180,14 @@ class OnnxEncoder(BuiltIn):
 
     def _file(self, file: str) -> str:
         try:
-            return model_file(self.name, file)
+            if file == WEIGHTS and not (Path(self.name).is_dir() or hub.at_hand(self.name, file)):
+                logging.getLogger("agentkit").warning("Downloading the encoder %s, once.", self.name)
+            return hub.fetch(self.name, file)
         except Exception as error:
             raise ModelError(
                 f"The encoder {self.name} could not be fetched ({type(error).__name__}). Offline, "
                 f"give encoder= a folder that holds {WEIGHTS} and {_TOKENIZER}, or use encoder=None."
             ) from error
-
-
-def _at_hand(name: str, file: str) -> str | None:
-    if Path(name, file).is_file():
-        return str(Path(name, file))
-    from huggingface_hub import try_to_load_from_cache
-
-    with suppress(ValueError):  # It is a folder's name, and no model's.
-        if isinstance(cached := try_to_load_from_cache(name, file), str):
-            return cached
-    return None
-
-
-def model_file(name: str, file: str) -> str:
-    """Give the path of a model's file, from its folder, the hub's cache or else the hub."""
-    if Path(name).is_dir():
-        return str(Path(name, file).resolve(strict=True))
-    from huggingface_hub import hf_hub_download
-
-    if cached := _at_hand(name, file):
-        return cached
-    if file == WEIGHTS:
-        logging.getLogger("agentkit").warning("Downloading the encoder %s, once.", name)
-    return hf_hub_download(name, file)
 
 
 @cache

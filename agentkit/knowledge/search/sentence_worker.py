@@ -12,7 +12,7 @@ from sentence_transformers import SentenceTransformer
 from transformers.utils.logging import disable_progress_bar
 
 from agentkit.errors import ModelError
-from agentkit.knowledge.search.encoder import model_file
+from agentkit.models import hub
 
 _LONGEST_WINDOW = 8192  # Models with no limit state an infinite one.
 # Many models that need prefixes state them only in their card's examples, as in "query: how much…".
@@ -57,7 +57,7 @@ def _prefixes(name: str, prompts: dict[str, str]) -> list[str]:
     if prompts.get("query") or passage:
         return [prompts.get("query") or "", passage]
     try:
-        card = Path(model_file(name, "README.md")).read_text(encoding="utf-8", errors="replace")
+        card = Path(hub.fetch(name, "README.md")).read_text(encoding="utf-8", errors="replace")
     except OSError:
         return ["", ""]
     found = [match[1] for pattern in _IN_CARD if (match := re.search(pattern, card))]

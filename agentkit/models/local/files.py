@@ -1,20 +1,15 @@
 """What can be known of a model without loading it."""
 
-from pathlib import Path
 from typing import Any
 
 from agentkit.errors import ModelError
+from agentkit.models import hub
 
 
 def model_file(name: str, file: str) -> str:
-    """Give the path of a model's file, from its folder, the hub's cache or else the hub."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
+    """Give the path of one of a language model's files."""
     try:
-        if Path(name).is_dir():
-            return str(Path(name, file).resolve(strict=True))
-        cached = try_to_load_from_cache(name, file)
-        return cached if isinstance(cached, str) else hf_hub_download(name, file)
+        return hub.fetch(name, file)
     except (OSError, ValueError) as error:
         raise cannot_load(name, error) from error
 
