@@ -1,7 +1,10 @@
+import asyncio
+import threading
+
 import pytest
 from hypothesis import settings
 
-from agentkit import KnowledgeBase
+from agentkit import Agent, KnowledgeBase
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -46,3 +49,19 @@ def answers():
     return lambda knowledge, question, **options: sorted(
         map(str, knowledge.retrieve(question, **options).answers)
     )
+
+
+@pytest.fixture(params=["sync", "async"])
+def run(request):
+    """Both drivers must behave alike."""
+    if request.param == "sync":
+        return Agent.run
+    return lambda agent, *args, **kwargs: asyncio.run(agent.arun(*args, **kwargs))
+
+
+@pytest.fixture
+def hang():
+    """Blocks until the test is over."""
+    over = threading.Event()
+    yield lambda *args, **kwargs: over.wait()
+    over.set()

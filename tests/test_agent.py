@@ -20,22 +20,6 @@ def add(a: int, b: int) -> int:
     return a + b
 
 
-@pytest.fixture(params=["sync", "async"])
-def run(request):
-    """Both drivers must behave alike."""
-    if request.param == "sync":
-        return Agent.run
-    return lambda agent, *args, **kwargs: asyncio.run(agent.arun(*args, **kwargs))
-
-
-@pytest.fixture
-def hang():
-    """Blocks until the test is over."""
-    over = threading.Event()
-    yield lambda *args, **kwargs: over.wait()
-    over.set()
-
-
 def observations(result):
     return [step.result.text for step in result.steps if step.kind == "tool"]
 

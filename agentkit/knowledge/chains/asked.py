@@ -119,6 +119,11 @@ class Asked:
             self.nearest = max((float(cosines[0]) - self.unrelated) / (1 - self.unrelated), 1e-3)
         return np.asarray(passages[cosines > _UNRELATED])
 
+    def closeness(self, vectors: Array) -> Array:
+        """Give passages' cosines to the question, from 0 for an unrelated text."""
+        assert self.vector is not None
+        return np.asarray(np.maximum(vectors @ self.vector - self.unrelated, 0) / (1 - self.unrelated))
+
     def by_name(self, k: int) -> Array:
         """Find the passages whose names the question spells, and give the `k` likeliest."""
         keys, starts, ends = self.corpus.names_in(np.append(self.hashes, np.uint32(0)))

@@ -100,6 +100,6 @@ class Pool:
         vectors = np.zeros((count, 0), np.float32)
         if asked.vector is not None:
             vectors = corpus.vectors(passages, len(asked.vector))
-            features[:, 28] = np.maximum(vectors @ asked.vector - asked.unrelated, 0) / (1 - asked.unrelated)
+            features[:, 28] = asked.closeness(vectors)
             features[:, BY_MEANING] = features[:, 28] / asked.nearest
         return matches, sentences.transpose(1, 0, 2).copy(), vectors, features[:, 28], features

@@ -68,9 +68,7 @@ def with_mentions(ranking: Ranking, asked: Asked, names: Sequence[str], k: int) 
         ]
         passages, fit = found.passages[top], fit[top]
         if asked.vector is not None:
-            fit += np.maximum(
-                corpus.vectors(passages, len(asked.vector)) @ asked.vector - asked.unrelated, 0
-            ) / ((1 - asked.unrelated) * asked.nearest)
+            fit += asked.closeness(corpus.vectors(passages, len(asked.vector))) / asked.nearest
         for passage, own in zip(passages.tolist(), fit.tolist(), strict=True):
             lifted[passage] = max(lifted.get(passage, 0), own)
     peak = max([0.5, *lifted.values()])  # A mention that matches little of the question is lifted little.

@@ -1,6 +1,5 @@
 """Which passages have been read, and which facts each gave."""
 
-import json
 import time
 from collections.abc import Sequence
 from importlib.resources import files
@@ -8,7 +7,7 @@ from importlib.resources import files
 from agentkit.knowledge.records import Passage
 from agentkit.knowledge.store.database import Connection
 from agentkit.knowledge.store.statements import Statement
-from agentkit.knowledge.store.terms import HAS_PASSAGE
+from agentkit.knowledge.store.terms import HAS_PASSAGE, passage_record
 from agentkit.knowledge.store.writer import EXTRACTED, Writer
 
 _PASSAGES = "facts JOIN origins ON origins.id = origin"
@@ -41,12 +40,7 @@ def passage(connection: Connection, number: int) -> Passage | None:
         f" WHERE facts.id = ? AND {_LIVE}",
         (number, time.time()),
     ).fetchone()
-    if not row:
-        return None
-    place, _, text = row[1].partition("\n")
-    title, *headings = place.split("\t")
-    where = json.loads(row[3])
-    return Passage(row[0], text, row[2], 0.0, title, where["start"], (*headings,), where.get("page"))
+    return passage_record(*row) if row else None
 
 
 def record(write: Writer, number: int, facts: Sequence[Statement] | None) -> int:

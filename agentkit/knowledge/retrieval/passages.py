@@ -1,6 +1,5 @@
 """Finding passages, and turning them into records."""
 
-import json
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
@@ -17,7 +16,7 @@ from agentkit.knowledge.reading.scene import Scene
 from agentkit.knowledge.records import Passage
 from agentkit.knowledge.retrieval.request import Request
 from agentkit.knowledge.store.log import Array
-from agentkit.knowledge.store.terms import HAS_PASSAGE
+from agentkit.knowledge.store.terms import HAS_PASSAGE, passage_record
 
 _READ = 1000  # Characters from each end of a long question.
 _SPARE = 8  # Ranked beyond `k`, to stand in for versions of one passage.
@@ -89,14 +88,9 @@ def records(scene: Scene, ranking: Ranking, k: int) -> list[Passage]:
         holders.setdefault(term, {}).setdefault((document, source), properties)
     passages: list[tuple[int, Passage]] = []
     for term in terms.tolist():
-        place, _, text = texts[term][1].partition("\n")
-        title, *headings = place.split("\t")
+        text, score = texts[term][1], round(scores[term], 4)
         for copy, ((document, source), properties) in enumerate(holders[term].items()):
-            where = json.loads(properties)
-            start, page = where["start"], where.get("page")
-            own = Passage(
-                texts[document][1], text, source, round(scores[term], 4), title, start, (*headings,), page
-            )
+            own = passage_record(texts[document][1], text, source, properties, score)
             passages.append((copy, own))
     kept = sorted(sorted(range(len(passages)), key=lambda at: passages[at][0])[:k])
     return [passages[at][1] for at in kept]

@@ -48,10 +48,14 @@ def summarise(scene: Scene, question: Question, profiled: bool) -> str:
     return _text(scene, [lines[relation] for relation in ranked], len(lines))
 
 
+def _sizes(scene: Scene) -> list[int]:
+    """Give the number of facts of each of the profile's relations."""
+    return [scene.graph.counts[relation] for relation in (scene.lexicon.profile.hops[::2] >> 1).tolist()]
+
+
 def _lines(scene: Scene) -> dict[int, str]:
     """Give each relation's line, the largest first."""
-    profile, counts = scene.lexicon.profile, scene.graph.counts
-    sizes = [counts[relation] for relation in (profile.hops[::2] >> 1).tolist()]
+    profile, sizes = scene.lexicon.profile, _sizes(scene)
     return {
         own: _line(profile.relations[own], sizes[own], *map(scene.describe_end, (2 * own + 1, 2 * own)))
         for own in sorted(range(len(sizes)), key=lambda own: -sizes[own])
@@ -75,8 +79,7 @@ def outline(scene: Scene, max_tokens: int = _OUTLINE_TOKENS) -> str:
 
     It has no counts and is in the order of the alphabet, so that most writes leave a prompt cache valid.
     """
-    profile, counts = scene.lexicon.profile, scene.graph.counts
-    sizes = [counts[relation] for relation in (profile.hops[::2] >> 1).tolist()]
+    profile, sizes = scene.lexicon.profile, _sizes(scene)
     lines: dict[str, list[str]] = {}
     for relation in sorted(range(len(sizes)), key=lambda r: (-sizes[r].bit_length(), profile.relations[r])):
         subject, target = (scene.describe_end(hop)[1:-1][:_NAME] for hop in (2 * relation + 1, 2 * relation))

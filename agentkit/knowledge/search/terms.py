@@ -14,6 +14,7 @@ import numpy as np
 from agentkit.knowledge.search import tokens
 from agentkit.knowledge.search.arrays import runs
 from agentkit.knowledge.store.log import Array
+from agentkit.knowledge.store.terms import passage_parts
 
 TITLE, HEADING, OPENING, QUALIFIER, BODY = range(5)
 """Where a word stands. The body's sentences count up from BODY."""
@@ -86,8 +87,7 @@ def _leading(keys: Array, sieve: Array) -> Array:
 
 def _parts(passage: str) -> Iterator[str]:
     """Cut a stored passage into the parts that `_PARTS` lists."""
-    path, _, body = passage.partition("\n")
-    title, *headings = path.split("\t")
+    title, headings, body = passage_parts(passage)
     heading = headings.pop() if headings else ""
     start, section, opening = _end(_NUMBER, title), _end(_NUMBER, heading), _end(_OPENING, body)
     qualifier = _QUALIFIER.search(title, start)
